@@ -13,7 +13,7 @@ RESULTS = HERE / "results"
 
 class Contender(NamedTuple):
     library: str  # a module in contenders/
-    options: dict  # keyword arguments of its `adam` or `race`
+    options: dict  # keyword arguments of its `steps` or `race`
 
     @property
     def is_peer(self) -> bool:

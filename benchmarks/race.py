@@ -85,7 +85,7 @@ def draw(curves: Curves, title: str, path: Path) -> None:
 
 def main() -> None:
     parser = parser_with_peers(__doc__)
-    parser.add_argument("--problem", choices=CASES, default="burgers")
+    parser.add_argument("--problem", choices=[name for name in CASES if CASES[name].exact], default="burgers")
     parser.add_argument("--ablation", action="store_true", help="race cwpinn's cwp, uniform and rad instead")
     parser.add_argument("--seeds", type=int, default=3, help="how many (default 3)")
     parser.add_argument("--seconds", type=float, default=60, help="for each run (default 60)")

@@ -5,6 +5,7 @@ import importlib
 import json
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from functools import partial
 
@@ -22,24 +23,36 @@ def answer(value: object) -> None:
     print(json.dumps(value), file=sys.__stdout__, flush=True)
 
 
-def time_steps(adam: Callable[..., None], case: Case) -> None:
-    """Answer the milliseconds per step of a round, then sleep until a line of input asks for the next."""
-    ticks, first_step, start = 0, 0, 0.0
+def time_steps(steps: Callable[..., None], problem: str, optimizer: str, check: bool) -> None:
+    """Answer once warm, then after each round. Each time, sleep until a line of input says whether to go on."""
+    case = CASES[problem].sized_for(optimizer)
+    if check:
+        from manufactured import manufactured, tiny
 
-    def tick(step: int) -> None:
+        case = tiny(manufactured(case) if optimizer == "adam" else case)
+    ticks, first_step, start = 0, 0, time.perf_counter()
+
+    def tick(step: int, loss: Callable[[], float]) -> None:
         nonlocal ticks, first_step, start
-        ticks += 1
-        if ticks > 2:  # the first two hold the compilation and the warming up
-            elapsed = time.perf_counter() - start
-            if elapsed < ROUND_SECONDS:
-                return
-            answer(1000 * elapsed / (step - first_step))
-            if not sys.stdin.readline():
-                raise Finished
+        ticks, elapsed = ticks + 1, time.perf_counter() - start
+        # The first two ticks hold the compilation and the warming up.
+        if ticks == 1 or (ticks > 2 and elapsed < ROUND_SECONDS and not check):
+            return
+        if not np.isfinite(value := float(loss())):  # some loops then return at once, which would look fast
+            raise FloatingPointError("the loss is not finite")
+        answer({"ms": 1000 * elapsed / (step - first_step), "loss": value})
+        if sys.stdin.readline() != "round\n":
+            raise Finished
         first_step, start = step, time.perf_counter()
 
-    with contextlib.suppress(Finished):
-        adam(case, tick)
+    try:
+        steps(case, optimizer, tick)
+        answer({"note": "failed: it stopped training"})
+    except Finished:
+        pass
+    except Exception as error:
+        traceback.print_exc()
+        answer({"note": f"failed: {type(error).__name__}"})
 
 
 def trace_error(race: Callable[..., None], case: Case, seed: int, launched: float, seconds: float) -> None:
@@ -55,7 +68,7 @@ def trace_error(race: Callable[..., None], case: Case, seed: int, launched: floa
     with contextlib.suppress(Finished):
         race(case, seed, launched + seconds, record)
 
-    x, t = (axis.ravel() for axis in np.meshgrid(np.linspace(*case.x_range, 256), np.arange(100) / 100))
+    x, t = (axis.ravel() for axis in np.meshgrid(np.linspace(*case.domain["x"], 256), np.arange(100) / 100))
     exact = case.exact(x, t)
 
     def error(predict: Predict) -> float | None:
@@ -65,12 +78,14 @@ def trace_error(race: Callable[..., None], case: Case, seed: int, launched: floa
     answer([[round(elapsed, 3), step, error(predict)] for elapsed, step, predict in snapshots])
 
 
-def main(library: str, options: dict, problem: str, race: dict | None = None) -> None:
+def main(library: str, options: dict, problem: str = "", race: dict | None = None) -> None:
+    """Run one race, or else time each cell that a line of input names."""
     module = importlib.import_module(f"contenders.{library}")
-    if race is None:
-        time_steps(partial(module.adam, **options), CASES[problem])
-    else:
-        trace_error(partial(module.race, **options), CASES[problem], **race)
+    if race:
+        trace_error(partial(module.race, **options), CASES[problem].sized_for("gauss-newton"), **race)
+        return
+    for line in sys.stdin:
+        time_steps(partial(module.steps, **options), **json.loads(line))
 
 
 if __name__ == "__main__":

@@ -1,41 +1,56 @@
-"""scimba's PyTorch back end: `TemporalPinns`, with the conditions built in by post-processing."""
+"""scimba's PyTorch back end: `PinnsElliptic`, to which time is one more coordinate."""
 
 from itertools import count
 from typing import Any
 
 import torch
 from cases import LEARNING_RATE, Case, Tick
-from scimba_torch.approximation_space.nn_space import NNxtSpace
-from scimba_torch.domain.meshless_domain.domain_1d import Segment1D
+from scimba_torch.approximation_space.nn_space import NNxSpace
+from scimba_torch.domain.meshless_domain.domain_2d import Disk2D
+from scimba_torch.domain.meshless_domain.domain_nd import HypercubeND
 from scimba_torch.integration.monte_carlo import DomainSampler, TensorizedSampler
 from scimba_torch.integration.monte_carlo_parameters import UniformParametricSampler
-from scimba_torch.integration.monte_carlo_time import UniformTimeSampler
 from scimba_torch.neural_nets.coordinates_based_nets.mlp import GenericMLP
-from scimba_torch.numerical_solvers.temporal_pde.pinns import TemporalPinns
-from scimba_torch.physical_models.temporal_pde.heat_equation import HeatEquation1DDirichletStrongForm
+from scimba_torch.numerical_solvers.elliptic_pde.pinns import PinnsElliptic
+from scimba_torch.physical_models.elliptic_pde.abstract_elliptic_pde import StrongFormEllipticPDE
 
 
-def adam(case: Case, tick: Tick) -> None:
-    class Equation(HeatEquation1DDirichletStrongForm):  # which supplies u_t and the zero source
-        def space_operator(self, w: Any, t: Any, x: Any, mu: Any) -> torch.Tensor:
-            u = w.get_components()
-            u_x = self.grad(u, x)
-            return case.residual(u, 0, u_x, self.grad(u_x, x))
+def steps(case: Case, optimizer: str, tick: Tick) -> None:
+    def values(formula: Any, x: Any) -> tuple:
+        points = x.x.detach()
+        return tuple(value + torch.zeros(len(points), 1) for value in formula(torch, case.columns(points)))
+
+    def ansatz(net: torch.Tensor, x: Any, mu: Any) -> torch.Tensor:
+        return torch.hstack(case.ansatz(torch, case.columns(x.x), net.split(1, dim=1))) if case.ansatz else net
+
+    class Equations(StrongFormEllipticPDE):
+        def operator(self, w: Any, x: Any, mu: Any) -> tuple:
+            return tuple(case.left_sides(case.terms_by_gradient(w.w.split(1, dim=1), lambda y: self.grad(y, x))))
+
+        def rhs(self, w: Any, x: Any, mu: Any) -> tuple:
+            return values(case.right_sides, x)
+
+        def bc_operator(self, w: Any, x: Any, n: Any, mu: Any) -> tuple:
+            return w.w.split(1, dim=1)[: case.held]
+
+        def bc_rhs(self, w: Any, x: Any, n: Any, mu: Any) -> tuple:
+            return values(case.boundary, x)
 
     torch.set_default_dtype(torch.float32)
     torch.manual_seed(0)
-    domain = Segment1D(case.x_range, is_main_domain=True)
-    space = NNxtSpace(
-        nb_unknowns=1,
-        nb_parameters=0,
-        net_type=GenericMLP,
-        spatial_domain=domain,
-        integrator=TensorizedSampler([UniformTimeSampler((0, 1)), DomainSampler(domain), UniformParametricSampler([])]),
-        layer_sizes=list(case.layers),
-        post_processing=lambda net, t, x, mu: case.ansatz(x.x, t.x, net, torch.sin),
+    bounds = list(case.domain.values())
+    domain = Disk2D((0.0, 0.0), 1.0, is_main_domain=True) if case.is_disk else HypercubeND(bounds, is_main_domain=True)
+    sampler = TensorizedSampler([DomainSampler(domain), UniformParametricSampler([])])
+    network = {"layer_sizes": list(case.layers), "last_layer_has_bias": True, "post_processing": ansatz}
+    space = NNxSpace(len(case.fields), 0, GenericMLP, domain, sampler, **network)
+    solver = PinnsElliptic(
+        Equations(space, bc_residual_size=case.held),
+        bc_type="weak" if case.held else "strong",
+        bc_weight=1.0,
+        one_loss_by_equation=True,
+        optimizers={"name": optimizer, "optimizer_args": {"lr": LEARNING_RATE}},
     )
-    equation = Equation(space, init=lambda x, mu: case.ansatz(x.x, 0, 0, torch.sin))
-    solver = TemporalPinns(equation, optimizers={"name": "adam", "optimizer_args": {"lr": LEARNING_RATE}})
+    sizes = {"epochs": case.steps_per_tick, "n_collocation": case.points, "n_bc_collocation": case.boundary_points}
     for step in count(case.steps_per_tick, case.steps_per_tick):
-        solver.solve(epochs=case.steps_per_tick, n_collocation=case.points, silent=True)
-        tick(step)
+        solver.solve(silent=True, **sizes)
+        tick(step, lambda: solver.best_loss)
