@@ -1,4 +1,4 @@
-"""The errors that bad input raises, and the wording they share."""
+"""The errors that users meet, and the wording they share."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 class InputError(ValueError):
     """A mistake in a problem, a data file, a saved solution or an option. The command line exits 2 on it."""
+
+
+class JobError(RuntimeError):
+    """A job of several processes cannot go on. The command line exits 1 on it."""
 
 
 @contextmanager

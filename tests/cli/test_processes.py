@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import cwpinn
-from cwpinn.cli import cache
+from cwpinn.devices import cache
 
 pty = pytest.importorskip("pty", reason="needs POSIX signals and terminals")
 

@@ -121,8 +121,8 @@ def assert_agrees(model, formulas):
 
     groups = [Group("", compiled, model, points, weights)]
     rows, jacobian = residuals(groups, theta), dense_jacobian(groups, theta)
-    padding = rows == 0
-    assert_close(rows[~padding], (np.sqrt(weights) * values).ravel())
+    padding = groups[0].by_block(rows).ravel() == 0
+    assert_close(rows, (np.sqrt(weights) * values).ravel())
     assert_close(jacobian[:, ~padding].T, (np.sqrt(weights)[..., None] * slopes).reshape(-1, model.size))
     assert not jacobian[:, padding].any()
 

@@ -43,7 +43,7 @@ def test_the_damped_step_solves_the_dense_normal_equations(points, kept, monkeyp
             np.array([residuals(groups, theta + h) - residuals(groups, theta - h) for h in 1e-6 * np.eye(len(theta))]).T
             / 2e-6
         )
-        step = NormalEquations(groups, theta, len(rows)).corrector(0.01)(np.zeros_like(theta), rows)
+        step = NormalEquations(groups, theta).corrector(0.01)(np.zeros_like(theta), rows)
     expected = -np.linalg.solve(jacobian.T @ jacobian + 0.01 * np.eye(len(theta)), jacobian.T @ rows)
     assert step == pytest.approx(expected, abs=1e-6 * np.abs(expected).max())
 

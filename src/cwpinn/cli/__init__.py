@@ -9,6 +9,7 @@ from cwpinn.cli import paper
 from cwpinn.cli.problems import check, example
 from cwpinn.cli.results import evaluate, export, report
 from cwpinn.cli.solving import solve
+from cwpinn.cli.sweeping import sweep
 from cwpinn.cli.terminal import say
 from cwpinn.errors import InputError
 
@@ -45,6 +46,7 @@ def _main(
 
 
 app.command()(solve)
+app.command()(sweep)
 app.command("eval")(evaluate)
 app.command()(check)
 app.command()(example)

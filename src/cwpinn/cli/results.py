@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cwpinn.cli.cache import keep_compilations
 from cwpinn.cli.terminal import say, warn
+from cwpinn.devices.cache import keep_compilations
 from cwpinn.errors import InputError, within
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """The estimate for a problem with measurements, whose residuals are noise and need not vanish."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from cwpinn.estimate.linearised import LARGE, ErrorEquation, Estimate, finite
 from cwpinn.estimate.statistics import Posterior, inseparable, misfit
 from cwpinn.plan.unknowns import value_and_slope
 from cwpinn.problem import Problem
+from cwpinn.problem.statements import Measurement
 from cwpinn.training.normal_equations import NormalEquations
 from cwpinn.training.objective import Group, residuals, square
 from cwpinn.training.trainer import CHECK, Trainer
@@ -28,26 +30,31 @@ class Evidence:
     determined: float  # how many parameters are settled by other things than the prior
 
 
-def weigh_evidence(problem: Problem, trainer: Trainer, tolerance: float) -> tuple[Estimate, Evidence]:
+def weigh_evidence(
+    problem: Problem, measured: Sequence[Measurement], trainer: Trainer, tolerance: float
+) -> tuple[Estimate, Evidence]:
     """In the estimate, `own_errors` is the change still to come, and `errors` adds the uncertainty from the noise."""
     equation = ErrorEquation(problem, trainer)
-    estimate, theta, columns = equation.estimate(1.0), equation.theta, len(problem.data)
+    estimate, theta, columns = equation.estimate(1.0), equation.theta, len(measured)
     groups = [group for group in equation.groups if isinstance(group, Group)]
     data, terms = trainer.other_groups(0, trainer.rng(CHECK), kind="data"), trainer.stage.terms[-columns:]
     posterior = Posterior.of(equation.equations.dense()) if len(theta) <= LARGE else None
 
-    noise, misfits, units = [], [], []
-    for measurement, term, group in zip(problem.data, terms, data, strict=True):
+    noise, misfits, units, data_loss = [], [], [], 0.0
+    for measurement, term, group in zip(measured, terms, data, strict=True):
         gaps, count = group.batch.values(theta)[0] * term.sizes[0], len(measurement.values)
+        data_loss += square(group.factors[0] * gaps / term.sizes[0])
         if measurement.noise_level is None:
-            fitted = posterior.leverage(NormalEquations([group], theta, len(theta)).dense()) if posterior else 0.0
+            fitted = 0.0  # at most one row for each parameter, which is nothing beside very many
+            if posterior and count < 20 * len(theta):
+                fitted = posterior.leverage(NormalEquations([group], theta).dense())
             noise.append(math.sqrt(square(gaps) / max(count - fitted, 0.05 * count)))
         else:
             noise.append(measurement.noise_level)
         units.append(np.sum(np.broadcast_to(group.weights, (count,))) * (noise[-1] / term.sizes[0]) ** 2)
         floor = 10 * max(tolerance, 1e-4) * math.sqrt(np.mean(measurement.values**2))
         misfits.append(misfit(measurement, gaps, problem.domain, floor))
-    unit = max(float(np.sum(units)) / sum(len(one.values) for one in problem.data), 1e-300)
+    unit = max(float(np.sum(units)) / sum(len(one.values) for one in measured), 1e-300)
 
     evidence = Evidence(
         list(map(finite, noise)),
@@ -56,7 +63,7 @@ def weigh_evidence(problem: Problem, trainer: Trainer, tolerance: float) -> tupl
         list(filter(None, misfits)),
         finite(unit),
         finite(square(residuals(groups[:-columns], theta))),
-        finite(square(residuals(data, theta))),
+        finite(data_loss),
         posterior.well_determined(trainer.prior) if posterior else 0.0,
     )
     if not posterior:

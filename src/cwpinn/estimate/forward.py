@@ -70,6 +70,6 @@ def _smooth_share(interior: Group, left: np.ndarray, domain: Domain) -> float:
     powers = combinations_with_replacement([*range(len(units)), -1], degree)
     chebyshev = [np.polynomial.chebyshev.chebvander(unit, degree).T for unit in units]
     basis = np.array([math.prod(rows[chosen.count(k)] for k, rows in enumerate(chebyshev)) for chosen in powers])
-    by_equation = interior.batch.joined(left, len(interior.compiled.local))
+    by_equation = left[: interior.factors.size].reshape(interior.factors.shape)
     fitted = np.linalg.lstsq(basis @ basis.T, np.nan_to_num(basis @ by_equation.T), rcond=1e-12)[0].T @ basis
     return square(fitted.reshape(-1)) / max(square(left), 1e-300)

@@ -64,7 +64,7 @@ class ErrorEquation:
         self.problem, self.stage, self.theta = problem, trainer.stage, trainer.state.theta.astype(float)
         self.groups = _fresh_groups(trainer)
         self.rows = residuals(self.groups, self.theta)
-        self.equations = NormalEquations(self.groups, self.theta, len(self.rows))
+        self.equations = NormalEquations(self.groups, self.theta)
         for power in range(12):
             self.damping = DAMPING * 100**power * self.equations.largest
             self._correct = self.equations.corrector(self.damping)

@@ -117,4 +117,5 @@ class LossAttention(_Ascent):
 
     def weights(self, parameters: list[Array], squares: Array) -> Array:
         into, hidden_bias, out_of, bias = parameters
-        return jnp.abs((into @ squares / len(squares) + hidden_bias) @ out_of + bias) / len(squares)
+        with jax.default_matmul_precision("highest"):
+            return jnp.abs((into @ squares / len(squares) + hidden_bias) @ out_of + bias) / len(squares)

@@ -37,9 +37,13 @@ class Network:
         widths = [self.inputs, *(layer.width for layer in self.layers)]
         return [[*(widths[source] for source in layer.sources), 1] for layer in self.layers]
 
+    def shapes(self) -> list[tuple[int, int]]:
+        """For each layer, its units and the numbers that each holds."""
+        return [(layer.width, sum(reads)) for layer, reads in zip(self.layers, self._reads(), strict=True)]
+
     @property
     def size(self) -> int:
-        return sum(layer.width * sum(reads) for layer, reads in zip(self.layers, self._reads(), strict=True))
+        return sum(units * reads for units, reads in self.shapes())
 
     def unpack(self, theta: Any) -> list[list[Any]]:
         """Views of `theta` [size]: by layer, the weights [width, reads] from each source, then the bias [width, 1].
@@ -61,17 +65,17 @@ class Network:
             panels += [(number, first, end, (end - first) * sum(reads)) for first, end in pairwise(cuts)]
         return panels
 
-    def plain_weights(self, rng: np.random.Generator) -> np.ndarray:
-        """LeCun's normal weights, and uniform biases of the same size.
+    def plain_weights(self, kind: str, rng: np.random.Generator) -> np.ndarray:
+        """LeCun's or Glorot's normal weights, or the uniform ones of PyTorch's `Linear`.
 
-        With zero biases every unit would bend at the origin, and training would creep outwards from there.
+        Glorot's have zero biases, as is usual. Every unit then bends at the origin, and training creeps out from there.
         """
         theta = np.zeros(self.size)
-        for *weights, bias in self.unpack(theta):
-            spread = sum(matrix.shape[1] for matrix in weights) ** -0.5
-            for matrix in weights:
-                matrix[:] = rng.normal(0, spread, matrix.shape)
-            bias[:] = rng.uniform(-spread, spread, bias.shape)
+        for matrix, bias in self.unpack(theta):
+            spread = (sum(matrix.shape) / 2 if kind == "glorot" else matrix.shape[1]) ** -0.5
+            uniform = kind == "pytorch"
+            matrix[:] = rng.uniform(-spread, spread, matrix.shape) if uniform else rng.normal(0, spread, matrix.shape)
+            bias[:] = 0 if kind == "glorot" else rng.uniform(-spread, spread, bias.shape)
         return theta
 
     def widened(self, factor: float) -> "Network":

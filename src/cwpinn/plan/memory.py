@@ -1,7 +1,6 @@
 """Refuse a run that the machine's memory cannot hold, before anything large is allocated."""
 
 import numpy as np
-import psutil
 
 from cwpinn.errors import InputError
 from cwpinn.plan.recipe import Recipe
@@ -9,7 +8,9 @@ from cwpinn.plan.sizes import Size
 from cwpinn.plan.stage import Stage
 from cwpinn.problem.symbols import jets_in
 
-SHARE = 0.8  # of the machine's memory
+SHARE = 0.8  # of a device's memory
+MOST_ACTIVATIONS = {False: 2**25, True: 2**28}  # numbers that one backward pass keeps, without and with an accelerator
+COPIES = {"adam": 8, "soap": 24, "lbfgs": 110}  # of the parameters
 
 
 def bytes_needed(stage: Stage, recipe: Recipe, size: Size) -> float:
@@ -21,15 +22,16 @@ def bytes_needed(stage: Stage, recipe: Recipe, size: Size) -> float:
     numbers: float = points * (channels * inputs + (3 * recipe.neighbours + 12) * len(stage.domain.names))
     if recipe.optimizer == "gauss-newton":
         rows = points * len(stage.terms[0].expressions)
-        numbers += model.size * (5 * min(rows, model.size) + 2 * min(rows, 1024))
+        numbers += model.size * (4 * min(rows, model.size) + 2 * min(rows, 1024))
     else:
         units = sum(layer.width for head in model.heads for layer in head.network.layers)
-        numbers += 1.5 * points * channels * units + model.size * (110 if recipe.optimizer == "lbfgs" else 8)
+        kept = min(points * channels * units / recipe.hardware.devices, MOST_ACTIVATIONS[recipe.hardware.accelerated])
+        numbers += 1.5 * kept + model.size * COPIES[recipe.optimizer]
     return numbers * np.dtype(recipe.precision).itemsize
 
 
 def fits_in_memory(stage: Stage, recipe: Recipe, size: Size) -> bool:
-    return bytes_needed(stage, recipe, size) <= SHARE * psutil.virtual_memory().total
+    return bytes_needed(stage, recipe, size) <= SHARE * recipe.hardware.memory
 
 
 def require_memory(stage: Stage, recipe: Recipe, size: Size) -> None:
@@ -37,5 +39,5 @@ def require_memory(stage: Stage, recipe: Recipe, size: Size) -> None:
         raise InputError(
             f"training: {size.points} points and {stage.model.size} parameters with {recipe.optimizer} need about "
             f"{bytes_needed(stage, recipe, size) / 2**30:.0f} GiB, and this machine has "
-            f"{psutil.virtual_memory().total / 2**30:.0f} GiB. Use fewer points or smaller layers."
+            f"{recipe.hardware.memory / 2**30:.0f} GiB for each device. Use fewer points or smaller layers."
         )

@@ -1,12 +1,17 @@
 """The `[training]` table with every gap filled: by the paper's constants, or by the solver's own defaults."""
 
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Any
 
+from cwpinn.devices.hardware import Hardware
 from cwpinn.errors import InputError
 from cwpinn.plan.windows import can_march
 from cwpinn.problem import Problem
 from cwpinn.problem.settings import LearningRate
+
+WITH_RATE = ("adam", "soap")
+MOST_DENSE = {False: 8000, True: 20_000}  # parameters for Gauss-Newton, without and with an accelerator
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,7 @@ class Recipe:
     optimizer: str
     precision: str
     weights: dict[str, float]  # the factor on each kind of term
+    hardware: Hardware
     method: str = "cwp"
     neighbours: int = 4
     radius: float = 0.01  # in the problem's own units, or as a share of each range if `automatic`
@@ -27,10 +33,16 @@ class Recipe:
     points: int | None = None
     boundary_points: int | None = None
     layers: tuple[int, ...] | None = None
+    initial_weights: str = "lecun"
     learning_rate: LearningRate = LearningRate()
     built_in: bool = False
     grow: bool = False
     windows: int | None = 1
+
+    @property
+    def has_rate(self) -> bool:
+        """Whether it takes many cheap steps, of a length that the learning rate sets."""
+        return self.optimizer in WITH_RATE
 
 
 CONDITIONS = 10.0  # the factor on scaled conditions, which are few beside the equations
@@ -40,27 +52,29 @@ _BY_OPTIMIZER: dict[str, dict[str, Any]] = {
     "gauss-newton": {"eta": 0.02, "move_every": 3, "wait": 9, "radius": 0.02, "refresh": 0.25},
     "lbfgs": {"eta": 3e-3, "move_every": 100, "radius": 0.02, "refresh": 0.1},
     "adam": {"refresh": 0.05, "learning_rate": LearningRate(3e-3, 0.9, 1000, 1e-5)},
+    "soap": {"refresh": 0.05, "learning_rate": LearningRate(3e-3, 0.8, 500, 1e-6)},
 }
 
 
-def choose_recipe(problem: Problem) -> Recipe:
-    training = problem.training
+def choose_recipe(problem: Problem, hardware: Hardware | None = None) -> Recipe:
+    training, hardware = problem.training, hardware or Hardware()
     if (training.windows or 1) > 1 and not can_march(problem):
         raise InputError(
             "training.windows: this problem cannot be marched through time. That needs initial conditions only, "
             "and no data, unknowns, delays or integrals over time."
         )
-    optimizer = training.optimizer or ("gauss-newton" if training.automatic else "adam")
+    large = sum(before * after for before, after in pairwise(training.layers or ())) > MOST_DENSE[hardware.accelerated]
+    optimizer = training.optimizer or ("adam" if not training.automatic else "soap" if large else "gauss-newton")
     held = CONDITIONS if training.automatic else 1.0
     weights = {"equations": 1.0, "conditions": held, "data": 1.0} | training.weights
     weights["start"] = weights["conditions"]
-    recipe = Recipe(training.automatic, optimizer, "float32" if optimizer == "adam" else "float64", weights)
+    recipe = Recipe(
+        training.automatic, optimizer, "float32" if optimizer in WITH_RATE else "float64", weights, hardware
+    )
     if training.automatic:
         adapts = optimizer == "gauss-newton" and training.steps is None
         recipe = replace(recipe, built_in=True, grow=adapts, windows=None if adapts else 1, **_BY_OPTIMIZER[optimizer])
     else:
         recipe = replace(recipe, **_PAPER)  # type: ignore[arg-type]
-    stated = {
-        field.name: getattr(training, field.name) for field in fields(Recipe) if field.name not in ("weights", "wait")
-    }
+    stated = {field.name: getattr(training, field.name, None) for field in fields(Recipe) if field.name != "weights"}
     return replace(recipe, **{name: value for name, value in stated.items() if value is not None})

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from cwpinn.plan.recipe import Recipe
 from cwpinn.plan.stage import Stage
 
-MOST_PARAMETERS = 8000  # that growth leads to
 MOST_REFINEMENT = 8
 ROWS = 2.5  # residuals per parameter
 MOST_ROWS = 8.0  # per parameter, beyond which more points are no help
 FEWEST_ROWS = 2048
 WIDER = 1.3
+ACCELERATED = 1.7  # the first widening on an accelerator, which small networks would leave idle
+BATCH = 2048  # the most points for an optimiser with a learning rate, which gains more from steps
 BOUNDARY = {1: 64, 2: 256, 3: 1024}  # points for each condition, by the number of coordinates
 
 
@@ -37,7 +38,15 @@ def _points_for(stage: Stage) -> int:
 
 def first_size(stage: Stage, recipe: Recipe) -> Size:
     boundary = BOUNDARY[min(len(stage.domain.names), 3)]
-    return Size(1.0, recipe.points or min(_points_for(stage), 16384), recipe.boundary_points or boundary)
+    accelerated = recipe.hardware.accelerated
+    widening = ACCELERATED if accelerated and not recipe.layers and len(stage.domain.names) > 1 else 1.0
+    points = min(_points_for(stage.widened(widening)), BATCH if recipe.has_rate and not accelerated else 16384)
+    return Size(widening, recipe.points or points, recipe.boundary_points or boundary)
+
+
+def widenings() -> list[float]:
+    """All that growth can lead to."""
+    return [first * WIDER**growths for growths in range(24) for first in (1.0, ACCELERATED)]
 
 
 def grown(stage: Stage, size: Size, denser: bool, wider: bool) -> Size:

@@ -30,6 +30,7 @@ class Stage:
     built_in: tuple[str, ...]  # the conditions that hold by construction
     singularities: tuple[str, ...] = ()
     input_frequencies: tuple[tuple[float, ...], ...] = ()  # by head; none for the paper's plain networks
+    initial_weights: str = "lecun"  # of those
 
     def widened(self, factor: float) -> "Stage":
         heads = tuple(replace(head, network=head.network.widened(factor)) for head in self.model.heads)
@@ -39,7 +40,7 @@ class Stage:
         weights = [
             first_weights(head.network, self.input_frequencies[number], rng)
             if self.input_frequencies
-            else head.network.plain_weights(rng)
+            else head.network.plain_weights(self.initial_weights, rng)
             for number, head in enumerate(self.model.heads)
         ]
         return np.concatenate([*weights, np.zeros(len(self.model.constants))])
@@ -62,7 +63,7 @@ def plan_stage(survey: Survey, recipe: Recipe, scales: Scales) -> Stage:
         terms += make.periodic_terms(problem, domain)
     stage = Stage(domain, model, (*terms, *survey.others), scales, tuple(built_in))
     if not recipe.automatic:
-        return stage
+        return replace(stage, initial_weights=recipe.initial_weights)
 
     attractors = [one.attractor for one in singularities if one.attractor is not None]
     relief = math.prod(one.relief for one in singularities)

@@ -19,6 +19,7 @@ BRANCHES = 64  # of one chain of `if ... else`
 COORDINATES = 100
 FIELDS = 200
 STATEMENTS = 1000  # equations, and conditions
+SWEEP = 10_000  # values
 POINTS = 100_000_000
 LAYERS = 100
 WEIGHTS = 100_000_000

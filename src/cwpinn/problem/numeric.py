@@ -3,6 +3,7 @@
 import functools
 import importlib
 import operator
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -91,6 +92,28 @@ OPERATIONS: dict[type, Any] = {  # each an Operation
 OPERATIONS.update({getattr(sympy, name): _named(name) for name in _SAME_NAME.split()})
 
 
+def _held(value: Array, xp: Any) -> Array:
+    """JAX writes a plain number into the compiled code, but keeps an array apart, so that the code serves any value."""
+    return (
+        xp.asarray(np.array([value]))[0]
+        if xp is not np and type(value) is float and abs(value) not in (0, 1)
+        else value
+    )
+
+
+def _applied(operation: Operation, xp: Any, operands: list[Array]) -> Array:
+    plain = xp is np or operation is _power
+    return operation(xp, *(operands if plain else (_held(one, xp) for one in operands)))
+
+
+@functools.lru_cache(maxsize=2**14)
+def _form(node: sympy.Basic) -> int:
+    """A key that is blind to numbers. In its order, other values of the parameters give the same operations."""
+    parts = list(map(_form, node.args))
+    name = "" if node.is_Number else node.name if node.is_Symbol else type(node).__name__
+    return zlib.crc32(f"{name}{sorted(parts) if node.is_Add or node.is_Mul else parts}".encode())
+
+
 class Program:
     """Local expressions flattened to a list of operations, in which a shared part is computed once."""
 
@@ -104,7 +127,8 @@ class Program:
     def _add(self, node: sympy.Basic) -> int:
         if node in self._slots:
             return self._slots[node]
-        operands = [self._add(argument) for argument in node.args]
+        arguments = sorted(node.args, key=_form) if node.is_Add or node.is_Mul else node.args
+        operands = [self._add(argument) for argument in arguments]
         slot = self._slots[node] = len(self._slots)
         if node.is_Symbol:
             self._inputs[slot] = node.name
@@ -130,7 +154,7 @@ class Program:
         with np.errstate(all="ignore"):
             for slot, operation, operands in self._steps:
                 if all(operand in known for operand in operands):
-                    known[slot] = operation(xp, *(known[operand] for operand in operands))
+                    known[slot] = _applied(operation, xp, [known[operand] for operand in operands])
                 else:
                     waiting.append((slot, operation, operands))
         needed = {*self._outputs, *(operand for _, _, operands in waiting for operand in operands)}
@@ -141,8 +165,8 @@ class Program:
             slots = known | {slot: others[name] for slot, name in missing.items()}
             with np.errstate(all="ignore"):
                 for slot, operation, operands in waiting:
-                    slots[slot] = operation(xp, *(slots[operand] for operand in operands))
-            return [slots[slot] for slot in self._outputs]
+                    slots[slot] = _applied(operation, xp, [slots[operand] for operand in operands])
+            return [_held(slots[slot], xp) for slot in self._outputs]
 
         return finish
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import sympy
 
 METHODS = ("cwp", "cwp-fix", "cw", "rba", "sa", "la", "uniform", "rad", "r3")
-OPTIMIZERS = ("gauss-newton", "adam", "lbfgs")
+OPTIMIZERS = ("gauss-newton", "adam", "soap", "lbfgs")
+INITIAL_WEIGHTS = ("lecun", "glorot", "pytorch")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Training:
     points: int | None = None
     boundary_points: int | None = None
     layers: tuple[int, ...] | None = None
+    initial_weights: str | None = None
     learning_rate: LearningRate | None = None
     weights: dict[str, float] = field(default_factory=dict)  # "equations", "conditions", "data"
     ansatz: dict[str, sympy.Expr] = field(default_factory=dict)  # by field, in coordinates and `symbol("net")`

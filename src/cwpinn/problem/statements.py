@@ -1,6 +1,6 @@
 """The parts of a problem once it is understood: all real, with parameters and operators expanded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import sympy
@@ -60,6 +60,16 @@ class Measurement:
     def noise_level(self) -> float | None:
         """The one standard deviation that would give the rows the same total weight."""
         return None if self.noise is None else float(np.mean(self.noise**-2.0) ** -0.5)
+
+    def thinned(self, most: int) -> "Measurement":
+        """At most so many of its rows, always the same ones, from all over the table."""
+        if len(self.values) <= most:
+            return self
+        rows = np.random.default_rng(0).choice(len(self.values), most, replace=False)
+        points = {name: column[rows] for name, column in self.points.items()}
+        return replace(
+            self, points=points, values=self.values[rows], noise=None if self.noise is None else self.noise[rows]
+        )
 
 
 @dataclass(frozen=True)

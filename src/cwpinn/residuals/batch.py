@@ -9,14 +9,16 @@ from cwpinn.model.model import Model
 from cwpinn.model.taylor import Panels
 from cwpinn.residuals.compiler import Compiled, Placed
 
-CHUNK = 1024
+CHUNK, LARGE_CHUNK = 1024, 16384  # points for each device. Small ones stay in a processor's cache.
 MOST_READINGS = 8192  # in one chunk of a nonlocal expression
 
 
-def chunk_size(compiled: Compiled, count: int, largest: int = CHUNK) -> int:
-    sizes = [size for size in (4, 64, 256, 1024, 16384) if size <= largest]
+def chunk_size(compiled: Compiled, count: int, large: bool = False) -> int:
+    devices = compiled.devices
+    largest = LARGE_CHUNK if large or devices.accelerated else CHUNK
+    sizes = [size for size in (4, 64, 256, 1024, 4096, 16384) if size <= largest]
     sizes = [size for size in sizes if size * compiled.fan_out <= max(MOST_READINGS, 2 * largest)] or [1]
-    return next((size for size in sizes if size >= count), sizes[-1])
+    return devices.count * next((size for size in sizes if size * devices.count >= count), sizes[-1])
 
 
 def _padded(values: np.ndarray, size: int, mode: str) -> np.ndarray:
@@ -58,9 +60,8 @@ class Batch:
         """[chunks, expressions, size] from [expressions, N], with zeros for the padding."""
         return _padded(values, self.size, "constant").reshape(len(values), -1, self.size).swapaxes(0, 1)
 
-    def joined(self, rows: np.ndarray, expressions: int) -> np.ndarray:
-        """[expressions, N] from a vector that starts with what `split` gave."""
-        chunks = rows[: len(self._chunks) * expressions * self.size].reshape(-1, expressions, self.size)
+    def joined(self, chunks: np.ndarray) -> np.ndarray:
+        """The inverse of `split`."""
         return np.hstack(list(chunks))[:, : self.count]
 
     def jacobians(self, theta: np.ndarray, factors: np.ndarray) -> Iterator[Panels]:

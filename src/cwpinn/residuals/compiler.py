@@ -12,6 +12,7 @@ import jax
 import numpy as np
 import sympy
 
+from cwpinn.devices.sharding import ONE, Devices
 from cwpinn.geometry import Domain, Points
 from cwpinn.model import taylor
 from cwpinn.model.channels import Channels, choose_channels
@@ -52,11 +53,22 @@ def _differentiated(feature: sympy.Expr, orders: tuple[str, ...]) -> sympy.Expr:
 class Compiled:
     """Expressions that share their points. It holds for any model that differs only in its networks' widths."""
 
-    def __init__(self, expressions: Sequence[sympy.Expr], model: Model, domain: Domain, refinement: int = 1) -> None:
+    def __init__(
+        self,
+        expressions: Sequence[sympy.Expr],
+        model: Model,
+        domain: Domain,
+        refinement: int = 1,
+        devices: Devices = ONE,
+    ) -> None:
+        self.devices = devices
         together, parts = lift_nonlocal(with_sliding(sympy.Tuple(*expressions), model))
         self.local = [model.substitute(expression) for expression in together]
         self.parts = {
-            stand_in: (Reach(part, model, domain, refinement), Compiled([part.body], model, domain, refinement))
+            stand_in: (
+                Reach(part, model, domain, refinement),
+                Compiled([part.body], model, domain, refinement, devices),
+            )
             for stand_in, part in parts.items()
         }
         chosen = []
@@ -84,7 +96,7 @@ class Placed:
 
     def __init__(self, compiled: Compiled, model: Model, points: Points, xp: Any = np) -> None:
         self._compiled, self._model, self._points, self._xp = compiled, model, points, xp
-        first = next(iter(points.values()))
+        self._devices, first = compiled.devices, next(iter(points.values()))
         self._count, self._dtype = len(first), first.dtype
         self._program = compiled.program.bind(points, xp)
         self._inputs = {number: self._features(one) for number, one in compiled.passes.items()}
@@ -98,7 +110,7 @@ class Placed:
     def _features(self, one: _Pass) -> Any:
         rows = one.inputs(self._points, self._xp)
         if self._xp is np:
-            return jax.device_put(self._stack(rows, self._count).reshape(one.shape[0], -1, self._count))
+            return self._devices.spread(self._stack(rows, self._count).reshape(one.shape[0], -1, self._count))
         width = len(rows) // one.shape[0]
         by_channel = [rows[start : start + width] for start in range(0, len(rows), width)]
         # A channel that is the same at every point stays one column through the first product.
@@ -114,7 +126,8 @@ class Placed:
             found = dict(zip(self._model.constants, theta[self._model.starts[-1] :], strict=True))
             for number, one in self._compiled.passes.items():
                 operands = self._operands(number, theta)
-                result = np.asarray(taylor.outputs(*operands)) if self._xp is np else taylor.propagate(*operands)[-1]
+                traced = self._xp is not np
+                result = taylor.propagate(*operands)[-1] if traced else self._devices.gather(taylor.outputs(*operands))
                 found |= {read.name: result[channel][output] for read, (channel, output) in one.reads.items()}
             for stand_in, (reach, compiled) in self._compiled.parts.items():
                 if stand_in not in self._parts or not reach.is_fixed:
@@ -147,19 +160,21 @@ class Placed:
                 cotangent = np.zeros((*one.shape, self._count), self._dtype)
                 for read, position in one.reads.items():
                     cotangent[position] = slopes[read]
-                panels += taylor.jacobian(*self._operands(number, theta), cotangent)
+                panels += taylor.jacobian(*self._operands(number, theta), self._devices.spread(cotangent))
             else:
-                panels += [_zeros(size, self._count, self._dtype) for *_, size in head.network.panels()]
+                panels += [_zeros(self._devices, size, self._count, self._dtype) for *_, size in head.network.panels()]
         if self._compiled.constants:
-            panels.append(jax.device_put(self._stack([slopes[one] for one in self._compiled.constants], self._count)))
+            panels.append(
+                self._devices.spread(self._stack([slopes[one] for one in self._compiled.constants], self._count))
+            )
         for stand_in, (weights, body) in self._parts.items():
             panels = _add_readings(panels, body.jacobians(theta, (weights * slopes[stand_in]).reshape(1, -1))[0])
         return panels
 
 
 @functools.lru_cache(maxsize=32)
-def _zeros(rows: int, columns: int, dtype: np.dtype) -> jax.Array:
-    return jax.device_put(np.zeros((rows, columns), dtype))
+def _zeros(devices: Devices, rows: int, columns: int, dtype: np.dtype) -> jax.Array:
+    return devices.spread(np.zeros((rows, columns), dtype))
 
 
 @jax.jit

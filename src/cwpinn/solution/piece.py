@@ -31,6 +31,6 @@ class Piece:
     def values(self, expressions: Sequence[sympy.Expr], points: Points) -> np.ndarray:
         """[expressions, N] in float64, whatever the precision of training."""
         compiled, count = self.compiled(expressions), count_of(points)
-        size = chunk_size(compiled, count, 16384 if count > LARGE_JOB else 1024)
+        size = chunk_size(compiled, count, large=count > LARGE_JOB)
         with jax.enable_x64(True):
             return values_at(compiled, self.model, self.theta.astype(float), points, size)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cwpinn.estimate.evidence import Evidence, weigh_evidence
 from cwpinn.estimate.linearised import Estimate
+from cwpinn.plan.terms import data_term
 from cwpinn.plan.unknowns import is_underdetermined, value_and_slope
 from cwpinn.solver.fit import Fit
 
@@ -18,6 +19,8 @@ STRICT = 1e-4  # the most that it keeps where the equations and conditions alone
 PLATEAU = 1.3  # a fall of the loss between checks that counts as none
 SLACK = 0.03  # of chi-square, that the equations may keep
 BALANCE = 0.3  # the equations' loss over the data's, where neither can be met exactly
+FEW_STEPS = 3  # between checks, on many rows
+TRIAL_ROWS = 4096  # of each column, on which a fit to many times more is first settled
 
 
 class DataFit(Fit):
@@ -36,10 +39,28 @@ class DataFit(Fit):
         )
         self.smooths = self.tunes and is_underdetermined(self.problem)
         self.sizes = np.array([term.sizes[0] for term in self.trainer.stage.terms if term.kind == "data"])
-        self.counts = np.array([len(one.values) for one in self.problem.data])
+        self.total = sum(len(one.values) for one in self.problem.data)
+        self.many = self.tunes and max(len(one.values) for one in self.problem.data) > 4 * TRIAL_ROWS
+        self._take(trial=self.many and recipe.steps is None)
         if self.tunes:
-            stated = [one.noise_level or 0.0 for one in self.problem.data]
+            stated = [one.noise_level or 0.0 for one in self.columns]
             self._weigh(np.where(stated, np.array(stated) / self.sizes, FIRST_NOISE), precision=1.0)
+
+    def _take(self, trial: bool) -> None:
+        """Fit a sample of the rows, or all of them."""
+        self.trial, self.columns = trial, [one.thinned(TRIAL_ROWS) if trial else one for one in self.problem.data]
+        self.counts = np.array([len(one.values) for one in self.columns])
+        if self.many:
+            self.trainer.take_data([data_term(one).draw for one in self.columns])
+
+    @property
+    def part(self) -> float:
+        """Of all rows. A sample is fitted as closely as they will need, so that few steps are left to take on them."""
+        return self.counts.sum() / self.total
+
+    @property
+    def interval(self) -> int:
+        return FEW_STEPS if self.many and not self.trial else super().interval
 
     def _weigh(self, noise: np.ndarray, precision: float) -> float:
         """Set the factors for these scaled noise levels. Returns the largest factor by which one of them changed."""
@@ -57,7 +78,7 @@ class DataFit(Fit):
         return float(np.exp(np.abs(np.log((after + 1e-300) / (before + 1e-300))).max()))
 
     def measure(self) -> Estimate:
-        estimate, self.evidence = weigh_evidence(self.problem, self.trainer, self.tolerance)
+        estimate, self.evidence = weigh_evidence(self.problem, self.columns, self.trainer, self.tolerance)
         return estimate
 
     def check(self, keep_latest: bool = False) -> None:
@@ -68,6 +89,10 @@ class DataFit(Fit):
         flat = len(self.checks) > 1 and self.checks[-2].loss < PLATEAU * self.checks[-1].loss
         changed = self.tunes and (still or flat) and self._retune() > 1.5
         self.settled = still and not changed
+        if self.trial and (self.settled or self.stalled and self.fruitless):
+            self._take(trial=False)
+            self._weigh(self._noise(), self._precision())
+            self.settled, changed = False, True
         if changed:
             self.checks = []
 
@@ -75,32 +100,41 @@ class DataFit(Fit):
         """Whether the change still to come is within the tolerance, or small beside the uncertainty from the noise."""
         estimate, evidence = self.estimate, self.evidence
         assert estimate and evidence
-        values = value_and_slope(self.piece.model, self.piece.theta)
+        values, near = value_and_slope(self.piece.model, self.piece.theta), 0.2 * math.sqrt(self.part)
         return all(
-            change <= max(self.tolerance**2 * estimate.squares[name], 0.2**2 * estimate.errors[name])
+            change <= max(self.tolerance**2 * estimate.squares[name], near**2 * estimate.errors[name])
             for name, change in estimate.own_errors.items()
         ) and all(
-            change <= max(self.tolerance * abs(values[name][0]), 0.2 * evidence.deviations.get(name, 0.0))
+            change <= max(self.tolerance * abs(values[name][0]), near * evidence.deviations.get(name, 0.0))
             for name, change in estimate.constants.items()
             if name not in evidence.inseparable
         )
 
     def _retune(self) -> float:
-        evidence, theta = self.evidence, self.piece.theta[: self.piece.model.starts[-1]]
+        evidence = self.evidence
         assert evidence
         ratio = evidence.physics / max(evidence.data, 1e-300)
         if not self.smooths and self.share > STRICT:
             self.share = max(0.03 * self.share, STRICT)
         elif ratio > 3 * BALANCE and self.smooths:
             self.share = min(self.share * min(ratio / BALANCE, 3), SHARES[1])
-        elif ratio < min(BALANCE / 2, 5 * self.ratio) and evidence.physics > SLACK * evidence.unit:
+        elif ratio < min(BALANCE / 2, 5 * self.ratio) and evidence.physics > SLACK * self.part * evidence.unit:
             # If the last fall raised the ratio, it is the networks that limit the equations, and not the data's pull.
             self.ratio = ratio
             self.share = max(self.share * max(ratio / BALANCE, 0.03), SHARES[0])
-        noise = np.maximum(np.array(evidence.noise) / self.sizes, 0.1 * self.tolerance)
+        return self._weigh(self._noise(), self._precision())
+
+    def _noise(self) -> np.ndarray:
+        assert self.evidence
+        noise = np.maximum(np.array(self.evidence.noise) / self.sizes, 0.1 * self.tolerance)
         # A column that happens to fit very well must not silence the others.
-        noise = np.where([one.noise is None for one in self.problem.data], np.maximum(noise, noise.max() / 100), noise)
-        return self._weigh(noise, precision=evidence.determined / float(theta @ theta))
+        return np.where([one.noise is None for one in self.problem.data], np.maximum(noise, noise.max() / 100), noise)
+
+    def _precision(self) -> float:
+        """Of the prior on the weights, by MacKay's rule."""
+        assert self.evidence
+        theta = self.piece.theta[: self.piece.model.starts[-1]]
+        return self.evidence.determined / float(theta @ theta)
 
     def meets(self, aim: float) -> bool:
         return self.settled
@@ -112,9 +146,11 @@ class DataFit(Fit):
             "share": self.share,
             "ratio": self.ratio,
             "settled": self.settled,
+            "rows": int(self.counts.sum()),
         }
 
     def restore(self, record: Mapping[str, Any]) -> None:
+        self._take(trial=record["rows"] < self.total)
         super().restore(record)
         self.evidence = record["evidence"] and Evidence(**record["evidence"])
         self.share, self.ratio, self.settled = record["share"], record["ratio"], record["settled"]

@@ -13,18 +13,20 @@ from cwpinn.estimate.forward import estimate_error
 from cwpinn.estimate.linearised import Estimate, finite, linear_change
 from cwpinn.geometry import Domain, Points
 from cwpinn.plan.memory import fits_in_memory
-from cwpinn.plan.recipe import Recipe
+from cwpinn.plan.recipe import MOST_DENSE, Recipe
 from cwpinn.plan.scales import Scales
-from cwpinn.plan.sizes import MOST_PARAMETERS, Size, first_size, grown
+from cwpinn.plan.sizes import Size, first_size, grown
 from cwpinn.plan.stage import plan_stage
 from cwpinn.plan.survey import Survey
 from cwpinn.plan.unknowns import value_and_slope
 from cwpinn.problem import Problem
 from cwpinn.residuals.batch import Batch
 from cwpinn.solution.piece import Piece
+from cwpinn.solver.warm import Guess
 from cwpinn.training.trainer import Trainer
 
-CHECK_EVERY = {"gauss-newton": 15, "lbfgs": 1000, "adam": 2000}  # steps, at first
+CHECK_EVERY = {"gauss-newton": 15, "lbfgs": 1000, "adam": 2000, "soap": 1000}  # steps, at first
+FIRST_AMPLIFICATION = 10.0  # of the root of the loss into the error, until a check tells
 PATIENCE = 3  # checks
 PROGRESS = 1.6  # the least fall of the residual over so many checks
 OVERFIT = 3.0  # the residual at fresh points over that in training, from which points are lacking
@@ -62,11 +64,19 @@ class Fit:
         earlier: "Fit | None",
         scales: Scales | None = None,
         size: Size | None = None,
+        guess: Guess | None = None,
     ) -> None:
         self.problem, self.domain, self.tolerance, self.earlier = problem, domain, tolerance, earlier
         survey = Survey(problem, domain, earlier.values if earlier else None)
         stage = plan_stage(survey, recipe, scales or survey.foresee())
-        self.trainer = Trainer(stage, recipe, seed, size or first_size(stage, recipe))
+        size = size or first_size(stage, recipe)
+        guessed = guess and guess.size(stage, size, recipe.points)
+        self.trainer = Trainer(stage, recipe, seed, guessed or size)
+        self.amplification = FIRST_AMPLIFICATION
+        self.warm = bool(guessed)
+        if guess and guessed:
+            guess.give_to(self.trainer)
+            self.amplification = min(guess.amplification, FIRST_AMPLIFICATION)
         self.checks: list[Check] = []  # since the loss last changed its form
         self.fruitless = 0  # growths in a row that brought nothing
         self.before_growth = math.inf
@@ -96,11 +106,15 @@ class Fit:
         self.trainer.redraw()
         self.checks, self.error = [], math.inf
 
+    @property
+    def interval(self) -> int:
+        return CHECK_EVERY[self.trainer.recipe.optimizer]
+
     def check_is_due(self, aim: float) -> bool:
         """After a while, or as soon as the fall of the loss suggests that the aim is met."""
-        trainer, interval = self.trainer, CHECK_EVERY[self.trainer.recipe.optimizer]
+        trainer, interval = self.trainer, self.interval
         if not self.checks:
-            return trainer.step % interval == 0 or trainer.loss < (0.1 * aim) ** 2
+            return trainer.step % interval == 0 or trainer.loss < (aim / self.amplification) ** 2
         last = self.checks[-1]
         since, hoped = trainer.step - last.step, last.error * math.sqrt(trainer.loss / (last.loss or 1e-300))
         return since >= max(interval, (last.step - self.checks[0].step) / 8) or (hoped < aim and 3 * since >= interval)
@@ -159,7 +173,7 @@ class Fit:
             self._progress(lambda check: check.loss) < PROGRESS**2,
         )
         size = grown(trainer.base, trainer.size, denser=overfits, wider=saturated or not overfits)
-        too_large = trainer.base.widened(size.widening).model.size > MOST_PARAMETERS
+        too_large = trainer.base.widened(size.widening).model.size > MOST_DENSE[trainer.recipe.hardware.accelerated]
         too_large = too_large or not fits_in_memory(trainer.base, trainer.recipe, size)
         patience = 1 if self.estimate and self.estimate.doubt else 3
         if not trainer.recipe.grow or self.fruitless >= patience or too_large or self.error < 1e-14:

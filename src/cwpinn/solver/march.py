@@ -22,6 +22,7 @@ from cwpinn.problem import Problem, all_residuals
 from cwpinn.solver.course import FITS, Course
 from cwpinn.solver.data_fit import DataFit
 from cwpinn.solver.fit import Fit, constant_errors, relative_errors
+from cwpinn.solver.warm import Guess, WarmStart
 from cwpinn.training.objective import UndefinedError
 
 ROUGH = 1e-4  # the first sweep's aim, unless the tolerance is looser
@@ -31,8 +32,15 @@ MOST_WINDOWS = 2000
 
 class March:
     def __init__(
-        self, problem: Problem, recipe: Recipe, tolerance: float, seed: int, record: Mapping[str, Any] | None
+        self,
+        problem: Problem,
+        recipe: Recipe,
+        tolerance: float,
+        seed: int,
+        record: Mapping[str, Any] | None = None,
+        warm: WarmStart | None = None,
     ) -> None:
+        self.warm = warm
         self.problem, self.recipe, self.tolerance, self.seed = problem, recipe, tolerance, seed
         self.time = problem.domain.time
         self.start, self.end = problem.domain.bounds[self.time] if self.time else (0.0, 1.0)
@@ -150,8 +158,12 @@ class March:
         course = self.course
         stop = next(when for when in (*self._events, self.end) if when > start)
         count = max(1, math.ceil((stop - start) / course.length - 0.25))
-        window = (start, stop if count == 1 else start + (stop - start) / count)
-        self._append(window, (self.seed, course.attempts), scales)
+        # Where the earlier solution has proved a bad start, the run goes its own way.
+        warm = None if course.halvings or course.restarts else self.warm
+        end = warm.end_of(start, stop) if warm and self.adapts else None
+        if end is None:
+            end = stop if count == 1 else start + (stop - start) / count
+        self._append((start, end), (self.seed, course.attempts), scales, guess=warm.guess(start, end) if warm else None)
         course.attempts, course.cursor, course.arrived = course.attempts + 1, len(self.fits) - 1, 0
 
     def _begin_next(self) -> None:
@@ -161,12 +173,17 @@ class March:
             self.course.outcome = "diverged"
 
     def _append(
-        self, window: Sequence[float], seed: tuple[int, ...], scales: Scales | None, size: Size | None = None
+        self,
+        window: Sequence[float],
+        seed: tuple[int, ...],
+        scales: Scales | None,
+        size: Size | None = None,
+        guess: Guess | None = None,
     ) -> None:
         problem, earlier = self.problem, self.fits[-1] if self.fits else None
         domain = problem.domain.restricted(self.time, *window) if self.time else problem.domain
         kind = DataFit if problem.data else Fit
-        self.fits.append(kind(problem, domain, self.recipe, self.tolerance, seed, earlier, scales, size))
+        self.fits.append(kind(problem, domain, self.recipe, self.tolerance, seed, earlier, scales, size, guess))
 
     def _began_again(self) -> bool:
         course, fit = self.course, self.fit

@@ -12,6 +12,7 @@ from cwpinn.plan.recipe import Recipe
 from cwpinn.problem import Problem
 from cwpinn.solution import store
 from cwpinn.solver.march import March
+from cwpinn.solver.warm import WarmStart
 
 Record = dict[str, Any]
 DAMAGED = "the state of its run is damaged, or comes from another version of cwpinn"
@@ -59,17 +60,23 @@ def _same_run(folder: Path, problem: Problem, seed: int) -> Record:
 
 
 def march_from(
-    record: Record | None, folder: Path | None, problem: Problem, recipe: Recipe, tolerance: float, seed: int
+    record: Record | None,
+    folder: Path | None,
+    problem: Problem,
+    recipe: Recipe,
+    tolerance: float,
+    seed: int,
+    warm: WarmStart | None,
 ) -> March:
     """A new run, or the recorded one, whose faults show here and not in the middle of training."""
     if not record or not folder:
-        return March(problem, recipe, tolerance, seed, None)
+        return March(problem, recipe, tolerance, seed, warm=warm)
     with store.distrusting(folder, DAMAGED):
         for stored in record["fits"]:
             # What restoring allocates follows these sizes, so they must not exceed what the archive really holds.
             largest = max(leaf.size for leaf in stored["state"])
             store.require(stored["size"]["points"] <= largest and stored["size"]["widening"] <= largest**0.5)
-        march = March(problem, recipe, tolerance, seed, record)
+        march = March(problem, recipe, tolerance, seed, record, warm)
         store.require(0 <= march.course.cursor < len(march.fits))
         store.require(all(_has_type(getattr(march.course, one.name), one.type) for one in fields(march.course)))
         for fit in march.fits:

@@ -11,9 +11,10 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.linalg  # noqa: F401  (loads the BLAS whose threads are limited below)
-from threadpoolctl import threadpool_limits
 
+from cwpinn.devices import job
+from cwpinn.devices.allocator import reusing_memory
+from cwpinn.devices.threads import lapack_on_one_core
 from cwpinn.errors import InputError
 from cwpinn.plan.recipe import choose_recipe
 from cwpinn.problem import Problem
@@ -23,6 +24,7 @@ from cwpinn.solution.solution import Solution
 from cwpinn.solver.march import March
 from cwpinn.solver.resume import earlier_run, fingerprint, march_from
 from cwpinn.solver.verdict import plan_of, result_of
+from cwpinn.solver.warm import WarmStart
 
 DEFAULT_TIME_LIMIT = 600.0
 CHECKPOINT_EVERY = 5.0  # seconds
@@ -48,6 +50,7 @@ def solve(
     tolerance: float = 1e-4,
     time_limit: float | None = None,
     seed: int = 0,
+    start: Solution | None = None,
     out: str | PathLike[str] | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -58,24 +61,34 @@ def solve(
 
     `time_limit` is in wall seconds: 600 by default, and none for a run of fixed steps. With `out`, the run is saved in
     that folder every few seconds and at its end, and `resume` goes on from there. Setting `stop` interrupts the run.
+    `start` is the solution of a nearby problem, to begin from.
     """
     began = time.monotonic()
     _check_options(problem, tolerance, time_limit, seed, resume and out is None)
-    recipe = choose_recipe(problem)
-    limit = time_limit if time_limit is not None else DEFAULT_TIME_LIMIT if recipe.steps is None else math.inf
+    warm = None if start is None else WarmStart(start, problem)
+    if time_limit is None:
+        time_limit = DEFAULT_TIME_LIMIT if problem.training.steps is None else math.inf
     folder = None if out is None else Path(out)
-    if folder:
-        store.claim_for_run(folder, overwrite or resume)
-    record = earlier_run(folder, problem, seed, overwrite) if folder and resume else None
-    # LAPACK's idle threads spin, and would take the cores from XLA's.
-    with jax.enable_x64(recipe.precision == "float64"), threadpool_limits(1, "blas"):
-        run = _Run(march_from(record, folder, problem, recipe, tolerance, seed), folder, began, record)
-        return run.conclude(run.train(began + limit, progress, stop or threading.Event()))
+    with job.watching_peers(), lapack_on_one_core(), reusing_memory():
+        hardware = job.find_hardware()
+        with job.all_or_none():
+            recipe = choose_recipe(problem, hardware)
+            if folder:
+                store.claim_for_run(folder, overwrite or resume)
+            record = earlier_run(folder, problem, seed, overwrite) if folder and resume else None
+        with jax.enable_x64(recipe.precision == "float64"):
+            march = march_from(record, folder, problem, recipe, tolerance, seed, warm)
+            run = _Run(march, folder if job.is_first() else None, began, record)
+            return run.conclude(run.train(began + time_limit, progress, stop or threading.Event()))
+
+
+def require_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError("the solver takes a Problem. To read one from a file, call cwpinn.load_problem first.")
 
 
 def _check_options(problem: Problem, tolerance: float, time_limit: float | None, seed: int, lost: bool) -> None:
-    if not isinstance(problem, Problem):
-        raise InputError("solve takes a Problem. To read one from a file, call cwpinn.load_problem first.")
+    require_problem(problem)
     if not 0 < tolerance < 1:
         raise InputError(f"the tolerance is a relative error between 0 and 1, not {tolerance}.")
     if time_limit is not None and not time_limit > 0:
@@ -104,12 +117,12 @@ class _Run:
                 progress(self._report())
             if march.course.outcome:
                 return "not_converged" if march.course.outcome in ("stalled", "diverged") else march.course.outcome
-            if stop.is_set():
-                return "interrupted"
             now = time.monotonic()
             # Leave time for one more round, a last check and the true error.
-            if now + 1.6 * max(rounds[-8:]) + 0.3 > deadline and self.history or now > deadline:
-                return "not_converged"
+            late = now + (1.6 * max(rounds[-8:]) + 0.3) * bool(self.history) > deadline
+            stopped, late = job.anyone(march.fit.trainer.state.theta.tobytes(), stop.is_set(), late)
+            if stopped or late:
+                return "interrupted" if stopped else "not_converged"
             if self.folder and now - saved > CHECKPOINT_EVERY:
                 self._save(self._solution(result_of(march, "running", self.seconds)))
                 saved = now

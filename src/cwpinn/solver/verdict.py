@@ -6,6 +6,7 @@ from typing import Any
 from cwpinn.estimate.evidence import Evidence
 from cwpinn.estimate.forward import MANY, NONE
 from cwpinn.plan.unknowns import value_and_slope
+from cwpinn.residuals.batch import count_of
 from cwpinn.solver.data_fit import DataFit
 from cwpinn.solver.fit import Fit
 from cwpinn.solver.march import March
@@ -26,12 +27,14 @@ def plan_of(march: March) -> dict[str, str]:
     rate = recipe.learning_rate
     plan = {
         "optimizer": f"{recipe.optimizer}, {recipe.precision}",
-        "learning_rate": f"{rate.initial:g}, times {rate.decay:g} every {rate.every}" * (recipe.optimizer == "adam"),
+        "learning_rate": f"{rate.initial:g}, times {rate.decay:g} every {rate.every}" * recipe.has_rate,
         "method": method,
         "layers": "; ".join(f"{', '.join(head.fields)}: {head.network}" for head in stage.model.heads)
         + f" ({stage.model.size} parameters{', may grow' * recipe.grow})",
         "points": str(trainer.size.points),
-        "boundary_points": ", ".join(f"{group.batch.count} for '{group.name}'" for group in trainer.objective.others),
+        "boundary_points": ", ".join(
+            f"{count_of(group.points)} for '{group.name}'" for group in trainer.objective.others
+        ),
         "weights": ", ".join(
             f"{kind} {recipe.weights[kind]:g}" for kind in dict.fromkeys(term.kind for term in stage.terms)
         ),
@@ -40,6 +43,12 @@ def plan_of(march: March) -> dict[str, str]:
             f"{name} = {march.problem.text(one)}" for name, one in march.problem.training.ansatz.items()
         ),
         "singularities": "; ".join(stage.singularities),
+        "start": ""
+        if not march.warm
+        else "warm"
+        if march.fit.warm
+        else "cold, since the earlier solution did not suit",
+        "devices": recipe.hardware.description * (recipe.hardware.accelerated or recipe.hardware.devices > 1),
     }
     if recipe.automatic:
         plan["scales"] = ", ".join(

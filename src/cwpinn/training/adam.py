@@ -1,4 +1,4 @@
-"""Adam, with the weights updated at every step, and many steps in one compiled call."""
+"""Adam or SOAP, with the weights updated at every step, and many steps in one compiled call."""
 
 from typing import Any, ClassVar
 
@@ -10,10 +10,12 @@ import optax
 from cwpinn.geometry import Points
 from cwpinn.methods.convolution import ball_offsets
 from cwpinn.methods.weightings import Magnitudes, Weighting
-from cwpinn.model.taylor import compiled
+from cwpinn.plan.recipe import Recipe
 from cwpinn.problem.settings import LearningRate
+from cwpinn.training.loops import Loop
 from cwpinn.training.objective import Objective
 from cwpinn.training.optimizer import State
+from cwpinn.training.soap import scale_by_soap
 
 SPARE_OFFSETS = 4096
 
@@ -30,14 +32,18 @@ class Adam:
     longest_run: ClassVar[int] = 100
     updates_weights: ClassVar[bool] = True
 
-    def __init__(self, objective: Objective, weighting: Weighting, radii: np.ndarray, rate: LearningRate) -> None:
+    def __init__(self, objective: Objective, weighting: Weighting, radii: np.ndarray, recipe: Recipe) -> None:
         self._objective, self._weighting, self._radii = objective, weighting, radii
-        self._adam = optax.adam(staircase(rate))
-        self._compiled = compiled(self._steps)
+        direction = scale_by_soap(objective.model) if recipe.optimizer == "soap" else optax.scale_by_adam()
+        self._adam = optax.chain(direction, optax.scale_by_learning_rate(staircase(recipe.learning_rate)))
+        self._compiled = Loop(self._steps)
 
     def init(self, theta: np.ndarray) -> Any:
         """Optax's state, and a factor on the learning rate."""
         return self._adam.init(theta), np.ones((), theta.dtype)
+
+    def warm(self, memory: Any, loss: float) -> Any:
+        return memory[0], memory[1] / 4  # its first steps move every weight by the whole rate
 
     def cautious(self, memory: Any) -> Any:
         return memory[0], memory[1] / 4
@@ -50,7 +56,7 @@ class Adam:
         starts = rng.choice(SPARE_OFFSETS, self.longest_run, replace=False).astype(np.int32)
         carry = (state.theta, state.memory, state.weights, np.zeros((), state.theta.dtype))
         cloud = map(objective.named, state.cloud)
-        *arrays, loss = jax.device_get(self._compiled(carry, *cloud, objective.operands, offsets, starts, steps))
+        *arrays, loss = self._compiled(carry, *cloud, objective.operands, offsets, starts, steps)
         return State(*arrays, state.cloud), float(loss)  # type: ignore[call-arg]
 
     def _around(self, theta: jax.Array, points: Points, centres: Points, offsets: jax.Array) -> tuple[Any, Any]:
@@ -60,7 +66,7 @@ class Adam:
             drawn = {name: centres[name] + shift for name, shift in zip(objective.domain.names, shifts, strict=True)}
             inside = objective.domain.contains(drawn, jnp)
             safe: dict[str, Any] = {name: jnp.where(inside, drawn[name], points[name]) for name in drawn}
-            return _length(objective.traced_equations(theta, safe)), inside
+            return _length(objective.traced_equations(theta, safe, forward=True)), inside
 
         # One pass per neighbour stays in the cache, where one pass over them all would not.
         by_neighbour = offsets.reshape(len(offsets), self._weighting.neighbours, -1).swapaxes(0, 1)
@@ -69,7 +75,7 @@ class Adam:
     def _steps(
         self, carry: Any, points: Points, centres: Points, others: Any, offsets: Any, starts: Any, steps: Any
     ) -> Any:
-        objective = self._objective
+        objective, devices = self._objective, self._objective.equations.devices
 
         def step(number: jax.Array, carry: Any) -> Any:
             theta, (memory, caution), weights, _ = carry
@@ -80,10 +86,10 @@ class Adam:
             if self._weighting.neighbours:
                 dealt = jax.lax.dynamic_slice_in_dim(offsets, starts[number], offsets.shape[1] - SPARE_OFFSETS, axis=1)
                 found = Magnitudes(found.own, *self._around(theta, points, centres, dealt))
-            weights = self._weighting.update(weights, found)
+            weights = devices.shared(self._weighting.update(weights, found), len(found.own))  # its sums are global
             weighted = objective.factor * weights["weights"] * values  # Eq. 9, with no gradient through the weights
             (gradient,) = pull_back((2 * weighted, jnp.ones_like(rest)))
             change, memory = self._adam.update(gradient, memory)
             return theta + caution * change, (memory, caution), weights, jnp.sum(weighted * values) + rest
 
-        return jax.lax.fori_loop(0, steps, step, carry)
+        return devices.whole(jax.lax.fori_loop(0, steps, step, carry))

@@ -12,6 +12,7 @@ from cwpinn.training.optimizer import State
 CORRECTIONS = 6  # of one step, at most
 TRIES = 12
 FIRST_DAMPING = 1e-2
+WARM = 0.1  # the first damping after a warm start, over the loss
 LEAST_DAMPING = 1e-3  # times the rounding error of the normal equations
 UP = 3.0
 DOWN = (1.5, 10.0)  # after a good step; it doubles with each further one
@@ -26,6 +27,9 @@ class GaussNewton:
     def init(self, theta: np.ndarray) -> Any:
         return np.array([FIRST_DAMPING, 4.0])
 
+    def warm(self, memory: Any, loss: float) -> Any:
+        return np.array([min(FIRST_DAMPING, WARM * loss), DOWN[1]])
+
     def cautious(self, memory: Any) -> Any:
         return np.array([100 * memory[0], DOWN[0]])
 
@@ -34,7 +38,7 @@ class GaussNewton:
         theta, (damping, down) = state.theta, state.memory.tolist()
         rows = residuals(groups, theta)
         for _ in range(steps if square(rows) < np.inf else 0):
-            equations = NormalEquations(groups, theta, len(rows))
+            equations = NormalEquations(groups, theta)
             damping = max(damping, LEAST_DAMPING * float(np.finfo(theta.dtype).eps) * equations.largest)
             for attempt in range(TRIES):
                 trial, trial_rows = _curved_step(groups, theta, rows, equations.corrector(damping))

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 
 from cwpinn.geometry import Points
-from cwpinn.model.taylor import compiled
+from cwpinn.training.loops import Loop
 from cwpinn.training.objective import Objective
 from cwpinn.training.optimizer import State
 
@@ -19,17 +19,20 @@ class Lbfgs:
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
-        self._compiled = compiled(self._steps)
+        self._compiled = Loop(self._steps)
 
     def init(self, theta: np.ndarray) -> Any:
         return ()
+
+    def warm(self, memory: Any, loss: float) -> Any:
+        return memory
 
     def cautious(self, memory: Any) -> Any:
         return memory
 
     def run(self, objective: Objective, state: State, steps: int, rng: np.random.Generator) -> tuple[State, float]:
         points, weights = objective.named(state.cloud.points), state.weights["weights"]
-        theta, loss = jax.device_get(self._compiled(state.theta, points, weights, objective.operands, steps))
+        theta, loss = self._compiled(state.theta, points, weights, objective.operands, steps)
         return state._replace(theta=theta), float(loss)
 
     def _steps(self, theta: jax.Array, points: Points, weights: jax.Array, others: Any, steps: Any) -> Any:
@@ -46,4 +49,4 @@ class Lbfgs:
             return theta + change, memory
 
         theta, memory = jax.lax.fori_loop(0, steps, step, (theta, lbfgs.init(theta)))
-        return theta, optax.tree.get(memory, "value")
+        return objective.equations.devices.whole((theta, optax.tree.get(memory, "value")))

@@ -14,7 +14,8 @@ from cwpinn.geometry import Domain, Points
 from cwpinn.model.model import Model
 from cwpinn.model.taylor import Panels
 from cwpinn.residuals.batch import Batch, count_of, values_at
-from cwpinn.residuals.compiler import Compiled, Placed
+from cwpinn.residuals.compiler import Compiled
+from cwpinn.residuals.traced import traced_values
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,20 @@ class Group:
 
     def rows(self, theta: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            return self.batch.split(self.batch.values(theta) * self.factors).reshape(-1)
+            return (self.batch.values(theta) * self.factors).reshape(-1)
+
+    @property
+    def padded_rows(self) -> int:
+        """How many its Jacobian has. Those that fill up the last chunk are zero."""
+        return len(self.factors) * math.ceil(self.batch.count / self.batch.size) * self.batch.size
+
+    def by_block(self, rows: np.ndarray) -> np.ndarray:
+        """[blocks of the Jacobian, their rows]"""
+        return self.batch.split(rows.reshape(self.factors.shape)).reshape(-1, self.batch.size)
+
+    def joined(self, blocks: np.ndarray) -> np.ndarray:
+        """The inverse of `by_block`."""
+        return self.batch.joined(blocks.reshape(-1, len(self.factors), self.batch.size)).reshape(-1)
 
     def jacobians(self, theta: np.ndarray) -> Iterator[Panels]:
         return self.batch.jacobians(theta, self.factors)
@@ -51,13 +65,13 @@ class Prior:
     model: Model
     strength: float
 
-    def rows(self, theta: np.ndarray) -> np.ndarray:
-        return math.sqrt(self.strength) * theta[: self.model.starts[-1]]
+    @property
+    def slopes(self) -> np.ndarray:
+        """The diagonal of its Jacobian."""
+        return math.sqrt(self.strength) * (np.arange(self.model.size) < self.model.starts[-1])
 
-    def jacobians(self, theta: np.ndarray) -> Iterator[Panels]:
-        sizes = [size for head in self.model.heads for *_, size in head.network.panels()]
-        matrix = math.sqrt(self.strength) * np.eye(self.model.size, sum(sizes), dtype=theta.dtype)
-        yield [jax.device_put(panel) for panel in np.split(matrix, np.cumsum(sizes)) if len(panel)]
+    def rows(self, theta: np.ndarray) -> np.ndarray:
+        return (self.slopes * theta).astype(theta.dtype)
 
 
 Rows = Group | Prior
@@ -74,8 +88,8 @@ def square(rows: np.ndarray) -> float:
         return float(np.nan_to_num(rows @ rows, nan=np.inf, posinf=np.inf))
 
 
-def jacobian_blocks(groups: Sequence[Rows], theta: np.ndarray) -> Iterator[Panels]:
-    """Blocks [parameters, rows] that follow the order of `residuals`."""
+def jacobian_blocks(groups: Sequence[Group], theta: np.ndarray) -> Iterator[Panels]:
+    """Blocks [parameters, rows] in the order of each group's `by_block`."""
     for group in groups:
         yield from group.jacobians(theta)
 
@@ -134,15 +148,15 @@ class Objective:
         with np.errstate(all="ignore"):
             return np.nan_to_num(np.linalg.norm(values, axis=0), posinf=0.0).reshape(points.shape[:-1])
 
-    def traced_equations(self, theta: jax.Array, points: Points) -> jax.Array:
+    def traced_equations(self, theta: jax.Array, points: Points, forward: bool = False) -> jax.Array:
         """[equations, N], inside a compiled function."""
-        return Placed(self.equations, self.model, points, jnp).values(theta)
+        return traced_values(self.equations, self.model, theta, points, forward)
 
     def traced_others(self, theta: jax.Array, others: Sequence[tuple[Points, jax.Array]]) -> jax.Array:
         """The loss of conditions and data, inside a compiled function that was given `self.operands`."""
         total = jnp.zeros((), theta.dtype)
         for group, (points, weights) in zip(self.others, others, strict=True):
-            total += jnp.sum(weights * Placed(group.compiled, group.model, points, jnp).values(theta) ** 2)
+            total += jnp.sum(weights * traced_values(group.compiled, group.model, theta, points) ** 2)
         return total
 
     @property

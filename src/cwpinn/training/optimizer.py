@@ -24,6 +24,9 @@ class Optimizer(Protocol):
 
     def init(self, theta: np.ndarray) -> Any: ...
 
+    def warm(self, memory: Any, loss: float) -> Any:
+        """The memory with which to begin from parameters that already have this loss."""
+
     def cautious(self, memory: Any) -> Any:
         """The memory with which to try again after a NaN."""
 

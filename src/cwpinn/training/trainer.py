@@ -1,11 +1,13 @@
 """The one training loop: any optimiser, with any weighting and sampler, on one stage."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
 import numpy as np
 
+from cwpinn.devices.sharding import Devices
 from cwpinn.methods.catalogue import method_of
 from cwpinn.methods.convolution import ball_offsets
 from cwpinn.methods.samplers import Cloud, Scene
@@ -14,7 +16,7 @@ from cwpinn.plan.memory import require_memory
 from cwpinn.plan.recipe import Recipe
 from cwpinn.plan.sizes import Size
 from cwpinn.plan.stage import Stage
-from cwpinn.plan.terms import ROW_WEIGHTS
+from cwpinn.plan.terms import ROW_WEIGHTS, Draw
 from cwpinn.problem.symbols import Quadrature, RegionIntegral
 from cwpinn.residuals.batch import chunk_size, count_of
 from cwpinn.residuals.compiler import Compiled
@@ -68,6 +70,15 @@ class Trainer:
                 return
         require_finite(groups, first)
 
+    def begin_at(self, theta: np.ndarray, points: np.ndarray, weights: np.ndarray) -> None:
+        """Take over a state from a nearby problem, unless the residuals are undefined for it."""
+        theta, points, weights = self._cast((theta, points, weights))
+        loss = square(residuals(self.objective.groups(points, weights), theta))
+        if loss < np.inf:
+            memory, kept = self.optimizer.warm(self.state.memory, loss), self.state.weights
+            kept = {"weights": weights} if self.recipe.method.startswith("cw") else kept
+            self.state = self._cast(State(theta, memory, kept, Cloud(points, points)))
+
     def compiled(self, finer: int = 1) -> list[Compiled]:
         """Each term. `finer` multiplies the nodes of the rules for integrals."""
         base = self.base
@@ -75,7 +86,7 @@ class Trainer:
         refinement = self.size.refinement * finer if integrates else 1
         if refinement not in self._compiled:
             self._compiled[refinement] = [
-                Compiled(term.expressions, base.model, base.domain, refinement) for term in base.terms
+                Compiled(term.expressions, base.model, base.domain, refinement, Devices.all()) for term in base.terms
             ]
         return self._compiled[refinement]
 
@@ -97,11 +108,11 @@ class Trainer:
         self.stage = self.base.widened(self.size.widening)
         self.redraw()
         self.optimizer: Optimizer
-        self.method = method_of(self.recipe, 1 if self.recipe.optimizer == "adam" else self.recipe.move_every)
-        if self.recipe.optimizer == "adam":
+        self.method = method_of(self.recipe, 1 if self.recipe.has_rate else self.recipe.move_every)
+        if self.recipe.has_rate:
             from cwpinn.training.adam import Adam
 
-            self.optimizer = Adam(self.objective, self.method.weighting, self.radii, self.recipe.learning_rate)
+            self.optimizer = Adam(self.objective, self.method.weighting, self.radii, self.recipe)
         elif self.recipe.optimizer == "lbfgs":
             from cwpinn.training.lbfgs import Lbfgs
 
@@ -122,6 +133,12 @@ class Trainer:
             self.stage.terms[0].draw,
             self.prior,
         )
+
+    def take_data(self, draws: Sequence[Draw]) -> None:
+        """Other rows for each measured column. They count from the next `redraw`."""
+        kept, data = self.base.terms[: -len(draws)], self.base.terms[-len(draws) :]
+        terms = (*kept, *(replace(term, draw=draw) for term, draw in zip(data, draws, strict=True)))
+        self.base, self.stage = replace(self.base, terms=terms), replace(self.stage, terms=terms)
 
     def _cast_groups(self, groups: list[Group]) -> tuple[Group, ...]:
         return tuple(replace(one, points=self._cast(one.points), weights=self._cast(one.weights)) for one in groups)
@@ -156,8 +173,11 @@ class Trainer:
     def advance(self, most: int) -> None:
         """Take up to `most` steps, as far as the next move."""
         every, parameters = self.recipe.move_every, len(self.state.theta)
-        work = self.size.points * parameters * (parameters if self.recipe.optimizer == "gauss-newton" else 40)
-        longest = int(np.clip(MOST_WORK // work, 1, self.optimizer.longest_run))
+        rows = self.size.points + sum(count_of(group.points) for group in self.objective.others)
+        work = rows * parameters * (parameters if self.recipe.optimizer == "gauss-newton" else 40)
+        longest = int(
+            np.clip(MOST_WORK * (100 if self.recipe.hardware.accelerated else 1) // work, 1, self.optimizer.longest_run)
+        )
         steps = min(most, longest - self.step % longest, every - self.step % every)
         rng = self.rng(STEPS, self.step)
         state, loss = self.optimizer.run(self.objective, self.state, steps, rng)

@@ -1,4 +1,4 @@
-"""JAX's compilations, kept between commands. The library leaves JAX's settings alone; the command line may set them."""
+"""JAX's compilations, kept between processes. That changes JAX's settings, so in Python the user must ask for it."""
 
 import os
 import warnings
@@ -9,7 +9,7 @@ MOST_BYTES = 2**28
 
 
 def keep_compilations() -> None:
-    """Call before anything is compiled. The user's own JAX_* variables win."""
+    """Reuse what earlier runs compiled. Call it before anything is compiled. The user's own JAX_* variables win."""
     import jax
 
     # An entry that cannot be read or written costs only its compilation.

@@ -1,0 +1,1 @@
+"""Where the arithmetic runs: one device, several, or those of several processes."""

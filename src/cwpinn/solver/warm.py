@@ -1,0 +1,111 @@
+"""Begin from the solution of a nearby problem: its windows, its networks and its points."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cwpinn.errors import InputError
+from cwpinn.geometry import Domain
+from cwpinn.model.model import NET, Model
+from cwpinn.plan.sizes import Size, widenings
+from cwpinn.plan.stage import Stage
+from cwpinn.problem import Problem
+from cwpinn.problem.numeric import evaluate
+from cwpinn.problem.symbols import partial
+from cwpinn.solution.piece import Piece
+from cwpinn.solution.solution import Solution
+from cwpinn.training.trainer import Trainer
+
+NEAR = 0.1  # of a window's length: how far its ends may have moved
+
+
+@dataclass(frozen=True)
+class Guess:
+    """For one window."""
+
+    piece: Piece
+    points: np.ndarray  # [N, coordinates], as shares of the window's ranges
+    weights: np.ndarray  # [N]
+    amplification: float  # of the root of the loss into the estimated error, at the last check
+
+    def size(self, stage: Stage, first: Size, points: int | None) -> Size | None:
+        """None if the plan now wants another kind of network."""
+
+        def shape(model: Model) -> list:
+            return [(head.network, head.fields) for head in model.heads]
+
+        widening = next((one for one in widenings() if shape(stage.widened(one).model) == shape(self.piece.model)), 0)
+        if not widening:
+            return None
+        # Points on a shared end were counted in both windows or in neither.
+        points = points or max(first.points, 256 * round(len(self.points) / 256))
+        return replace(
+            first, widening=widening, points=points, boundary_points=first.boundary_points * (points // first.points)
+        )
+
+    def give_to(self, trainer: Trainer) -> None:
+        model, earlier, domain = trainer.stage.model, self.piece.model, trainer.stage.domain
+        theta, points = trainer.state.theta.copy(), trainer.state.cloud.points.copy()
+        kept = model.size if model.constants == earlier.constants else model.starts[-1]
+        theta[:kept] = self.piece.theta[:kept]
+        # The new problem has its own scales, so each output is stretched to add what it did before.
+        for head, start in zip(model.heads, model.starts, strict=False):
+            gains = [_reach(earlier, name, self.piece.domain) / _reach(model, name, domain) for name in head.fields]
+            for array in head.network.unpack(theta[start:])[-1]:
+                array *= np.array(gains)[:, None]
+        lows, highs = np.array(list(domain.bounds.values())).T
+        moved = (lows + self.points * (highs - lows))[: len(points)]
+        inside = np.flatnonzero(domain.contains(trainer.objective.named(moved)))
+        weights = np.ones(len(points))
+        points[inside], weights[inside] = moved[inside], self.weights[inside]
+        trainer.begin_at(theta, points, weights / weights.sum())
+
+
+def _reach(model: Model, name: str, domain: Domain) -> float:
+    """How far a unit of the network's output moves the field."""
+    shares = np.random.default_rng(0).random((len(domain.names), 64))
+    points = {
+        key: low + row * (high - low) for (key, (low, high)), row in zip(domain.bounds.items(), shares, strict=True)
+    }
+    slopes = np.abs(evaluate(partial(model.ansatz[name], NET), points | {NET.name: np.zeros(1)}))
+    return float(np.nan_to_num(slopes, posinf=0.0).mean()) or 1.0
+
+
+class WarmStart:
+    """Positions correspond by their share of each range, so the domain may have changed too."""
+
+    def __init__(self, earlier: Solution, problem: Problem) -> None:
+        if not isinstance(earlier, Solution):
+            raise InputError("`start` takes a Solution. To read one from a folder, call cwpinn.load first.")
+        if earlier.problem.fields != problem.fields or earlier.problem.domain.names != problem.domain.names:
+            raise InputError("a run can start only from a solution with the same fields and coordinates, in one order.")
+        self._earlier, self._time = earlier, problem.domain.time
+        self._windows = np.array([[0.0, 1.0]])
+        if time := self._time:
+            spans = [piece.domain.bounds[time] for piece in earlier.pieces]
+            self._windows = np.interp(spans, earlier.problem.domain.bounds[time], problem.domain.bounds[time])
+
+    def _number(self, start: float) -> int | None:
+        near = np.abs(self._windows[:, 0] - start) <= NEAR * np.ptp(self._windows, axis=1)
+        return int(near.argmax()) if near.any() else None
+
+    def end_of(self, start: float, latest: float) -> float | None:
+        """Where the window that began here ended, if one did."""
+        if (number := self._number(start)) is None:
+            return None
+        end = float(self._windows[number, 1])
+        return end if latest - end > NEAR * (end - start) else latest
+
+    def guess(self, start: float, end: float) -> Guess | None:
+        earlier, number = self._earlier, self._number(start)
+        if number is None or abs(self._windows[number, 1] - end) > NEAR * (end - start) or not earlier.points:
+            return None
+        piece = earlier.pieces[number]
+        lows, highs = np.array(list(piece.domain.bounds.values())).T
+        shares = (np.column_stack([earlier.points[name] for name in piece.domain.names]) - lows) / (highs - lows)
+        here = ((shares >= 0) & (shares <= 1)).all(axis=1)
+        with np.errstate(all="ignore"):
+            ratios = earlier.history["estimate"] / np.sqrt(earlier.history["loss"])
+        weights = earlier.weights[here] / (earlier.weights[here].mean() or 1.0)
+        return Guess(piece, shares[here], weights, float([math.inf, *ratios[np.isfinite(ratios)]][-1]))
