@@ -45,6 +45,19 @@ def _membership(text: str) -> dict:
 
 
 @contextmanager
+def _without_output() -> Iterator[None]:
+    """Gloo announces its connections on standard output, which is kept for the result."""
+    kept = os.dup(1)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+@contextmanager
 def in_job(text: str | None) -> Iterator[bool]:
     """Whether this is the first process, or the only one. Enter it before JAX has computed anything."""
     if text is None:
@@ -56,7 +69,8 @@ def in_job(text: str | None) -> Iterator[bool]:
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM, on which we save the run
     jax.distributed.initialize(**membership, heartbeat_timeout_seconds=HEARTBEAT)
     try:
-        yield jax.process_index() == 0
+        with _without_output():
+            yield jax.process_index() == 0
     except Exception as error:
         # On a normal exit JAX waits minutes for the other processes, which are dead, or are waiting for this one.
         expected = isinstance(error, InputError | JobError | OSError)

@@ -42,7 +42,7 @@ def estimate_error(problem: Problem, trainer: Trainer, inherited: Change | None)
         and _smooth_share(equation.groups[0], rows + removed, trainer.stage.domain) > 0.5
     ):
         return replace(estimate, errors=wholes, own_errors=wholes, doubt=NONE)
-    slacks = equation.equations.slacks(equation.damping, 4, trainer.rng(CHECK, trainer.step))
+    slacks = equation.equations.slacks(4, trainer.rng(CHECK, trainer.step))
     effects = [equation.effect(slack) for slack in slacks]
     gains = {name: math.sqrt(sum(one[name] for one in effects) / 4) / size for name, size in sizes.items()}
     free = (np.abs(slack[trainer.stage.model.starts[-1] :]).max(initial=0.0) for slack in slacks)

@@ -66,8 +66,7 @@ class ErrorEquation:
         self.rows = residuals(self.groups, self.theta)
         self.equations = NormalEquations(self.groups, self.theta)
         for power in range(12):
-            self.damping = DAMPING * 100**power * self.equations.largest
-            self._correct = self.equations.corrector(self.damping)
+            self._correct = self.equations.corrector(DAMPING * 100**power * self.equations.largest)
             self.step = self.solve(self.rows)
             if np.isfinite(self.step).all():
                 break

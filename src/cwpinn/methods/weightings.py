@@ -88,7 +88,9 @@ class _Ascent(Weighting, ABC):
         descent = jax.grad(lambda parameters: -jnp.sum(self.weights(parameters, squares) * squares))
         change, adam = optax.adam(self.rate * self.steps).update(descent(state["parameters"]), state["adam"])
         parameters = optax.apply_updates(state["parameters"], change)
-        return {"weights": self.weights(parameters, squares), "parameters": parameters, "adam": adam}
+        # Ascent raises them without bound, until the equations drown the conditions and the data.
+        weights = self.weights(parameters, squares)
+        return {"weights": weights / weights.sum(), "parameters": parameters, "adam": adam}
 
 
 @dataclass(frozen=True)

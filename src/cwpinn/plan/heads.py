@@ -31,7 +31,7 @@ def choose_heads(
         periodic = problem.periodic.get(group[0], ()) if wraps_by_construction(problem, recipe) else ()
         features = []
         for name in arguments:
-            if recipe.automatic or name in periodic:
+            if recipe.scale_inputs or name in periodic:
                 features += coordinate_features(name, domain, name in periodic, scales.frequencies[name])
             else:
                 features.append(Feature(symbol(name)))

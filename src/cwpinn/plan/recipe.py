@@ -33,6 +33,7 @@ class Recipe:
     points: int | None = None
     boundary_points: int | None = None
     layers: tuple[int, ...] | None = None
+    scale_inputs: bool = False  # to [-1, 1]
     initial_weights: str = "lecun"
     learning_rate: LearningRate = LearningRate()
     built_in: bool = False
@@ -73,7 +74,14 @@ def choose_recipe(problem: Problem, hardware: Hardware | None = None) -> Recipe:
     )
     if training.automatic:
         adapts = optimizer == "gauss-newton" and training.steps is None
-        recipe = replace(recipe, built_in=True, grow=adapts, windows=None if adapts else 1, **_BY_OPTIMIZER[optimizer])
+        recipe = replace(
+            recipe,
+            scale_inputs=True,
+            built_in=True,
+            grow=adapts,
+            windows=None if adapts else 1,
+            **_BY_OPTIMIZER[optimizer],
+        )
     else:
         recipe = replace(recipe, **_PAPER)  # type: ignore[arg-type]
     stated = {field.name: getattr(training, field.name, None) for field in fields(Recipe) if field.name != "weights"}

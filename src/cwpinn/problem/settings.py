@@ -36,6 +36,7 @@ class Training:
     points: int | None = None
     boundary_points: int | None = None
     layers: tuple[int, ...] | None = None
+    scale_inputs: bool | None = None
     initial_weights: str | None = None
     learning_rate: LearningRate | None = None
     weights: dict[str, float] = field(default_factory=dict)  # "equations", "conditions", "data"

@@ -36,7 +36,7 @@ def read_training(value: Any, parser: Parser) -> Training:
     positive, count, fraction = number(0, strict=True), number(1, 2**31 - 1, whole=True), number(0, 1, strict=True)
     rates = {"initial": positive, "decay": fraction, "every": count, "floor": number(0)}
     readers: dict[str, Reader] = {
-        **dict.fromkeys(("automatic", "allow_ill_posed", "built_in", "grow"), _flag),
+        **dict.fromkeys(("automatic", "allow_ill_posed", "built_in", "grow", "scale_inputs"), _flag),
         "method": _choice(METHODS),
         "optimizer": _choice(OPTIMIZERS),
         "initial_weights": _choice(INITIAL_WEIGHTS),
@@ -64,8 +64,9 @@ def read_training(value: Any, parser: Parser) -> Training:
         table = entries.keyed(value, [field.name for field in dataclasses.fields(Training)])
         if table.get("windows", 1) != 1 and scope.domain.time is None:
             raise InputError("`windows` divides time, and the domain has no time coordinate.")
-        if "initial_weights" in table and table.get("automatic") is not False:
-            raise InputError("`initial_weights` is for the plain networks of `automatic = false`.")
+        for key in ("scale_inputs", "initial_weights"):
+            if key in table and table.get("automatic") is not False:
+                raise InputError(f"`{key}` is for the plain networks of `automatic = false`.")
     return Training(**_each(table, readers.__getitem__, "training."))
 
 

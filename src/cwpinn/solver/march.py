@@ -28,6 +28,7 @@ from cwpinn.training.objective import UndefinedError
 ROUGH = 1e-4  # the first sweep's aim, unless the tolerance is looser
 VISIT = 60  # steps in a window in the first sweep; later sweeps allow more
 MOST_WINDOWS = 2000
+EAGER = 9  # steps
 
 
 class March:
@@ -132,7 +133,8 @@ class March:
                 self._begin_next()
             return True
         before = fit.trainer.step
-        fit.trainer.advance(allowed - course.steps)
+        # A warm start may need a single step.
+        fit.trainer.advance(1 if fit.warm and before < EAGER and fixed is None else allowed - course.steps)
         course.steps += fit.trainer.step - before
         if fit.trainer.diverged:
             if self.adapts and course.sweep == 0 and course.shorten(self._length(fit)):

@@ -31,11 +31,7 @@ class Guess:
 
     def size(self, stage: Stage, first: Size, points: int | None) -> Size | None:
         """None if the plan now wants another kind of network."""
-
-        def shape(model: Model) -> list:
-            return [(head.network, head.fields) for head in model.heads]
-
-        widening = next((one for one in widenings() if shape(stage.widened(one).model) == shape(self.piece.model)), 0)
+        widening = next((one for one in widenings() if _alike(stage.widened(one).model, self.piece.model)), 0)
         if not widening:
             return None
         # Points on a shared end were counted in both windows or in neither.
@@ -45,21 +41,39 @@ class Guess:
         )
 
     def give_to(self, trainer: Trainer) -> None:
-        model, earlier, domain = trainer.stage.model, self.piece.model, trainer.stage.domain
-        theta, points = trainer.state.theta.copy(), trainer.state.cloud.points.copy()
-        kept = model.size if model.constants == earlier.constants else model.starts[-1]
-        theta[:kept] = self.piece.theta[:kept]
-        # The new problem has its own scales, so each output is stretched to add what it did before.
-        for head, start in zip(model.heads, model.starts, strict=False):
-            gains = [_reach(earlier, name, self.piece.domain) / _reach(model, name, domain) for name in head.fields]
-            for array in head.network.unpack(theta[start:])[-1]:
-                array *= np.array(gains)[:, None]
+        domain, points = trainer.stage.domain, trainer.state.cloud.points.copy()
         lows, highs = np.array(list(domain.bounds.values())).T
         moved = (lows + self.points * (highs - lows))[: len(points)]
         inside = np.flatnonzero(domain.contains(trainer.objective.named(moved)))
         weights = np.ones(len(points))
         points[inside], weights[inside] = moved[inside], self.weights[inside]
-        trainer.begin_at(theta, points, weights / weights.sum())
+        trainer.begin_at(_carried(self.piece, trainer.stage.model, domain), points, weights / weights.sum())
+
+
+def _alike(model: Model, other: Model) -> bool:
+    return [(head.network, head.fields) for head in model.heads] == [(head.network, head.fields) for head in other.heads]
+
+
+def _carried(piece: Piece, model: Model, domain: Domain) -> np.ndarray:
+    """A piece's parameters, for a model with the same networks. Unknowns with another guess start at that guess."""
+    theta = np.zeros(model.size)
+    kept = model.size if list(model.constants.items()) == list(piece.model.constants.items()) else model.starts[-1]
+    theta[:kept] = piece.theta[:kept]
+    # Each problem has its own scales, so an output is stretched to add what it did before.
+    for head, start in zip(model.heads, model.starts, strict=False):
+        gains = [_reach(piece.model, name, piece.domain) / _reach(model, name, domain) for name in head.fields]
+        for array in head.network.unpack(theta[start:])[-1]:
+            array *= np.array(gains)[:, None]
+    return theta
+
+
+def extrapolated(before: Solution, latest: Solution, ratio: float) -> Solution:
+    """A start that carries on the change from one solution to the next, `ratio` times as far."""
+    pairs = list(zip(before.pieces, latest.pieces, strict=False))
+    if len(before.pieces) != len(latest.pieces) or not all(_alike(old.model, new.model) for old, new in pairs):
+        return latest
+    changes = ((new, new.theta - _carried(old, new.model, new.domain)) for old, new in pairs)
+    return replace(latest, pieces=tuple(replace(new, theta=new.theta + ratio * change) for new, change in changes))
 
 
 def _reach(model: Model, name: str, domain: Domain) -> float:

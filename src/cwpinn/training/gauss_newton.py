@@ -12,7 +12,7 @@ from cwpinn.training.optimizer import State
 CORRECTIONS = 6  # of one step, at most
 TRIES = 12
 FIRST_DAMPING = 1e-2
-WARM = 0.1  # the first damping after a warm start, over the loss
+WARM = 3e-3  # the first damping after a warm start, over the loss
 LEAST_DAMPING = 1e-3  # times the rounding error of the normal equations
 UP = 3.0
 DOWN = (1.5, 10.0)  # after a good step; it doubles with each further one

@@ -103,21 +103,21 @@ class NormalEquations:
         with lapack_on_all_cores() if len(dampings) >= THREADED else nullcontext():
             return _factor(self._triangle, dampings.astype(self._theta.dtype)).block_until_ready()
 
-    def slacks(self, damping: float, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-        """Random steps that are long wherever the loss is flat: their covariance is the damped matrix's inverse.
+    def slacks(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Random steps that are long wherever the loss is flat: their covariance inverts the last damped matrix.
 
         None in residual space, where there are too few rows to tell.
         """
         if self._dual:
             return []
-        upper = np.asarray(self._factored(damping))
+        upper = np.asarray(self._last_factor)
         return list(
             scipy.linalg.solve_triangular(upper, rng.standard_normal((len(upper), count)), check_finite=False).T
         )
 
     def corrector(self, damping: float) -> Corrector:
         """It gives NaNs if the damping is too small for the factorisation."""
-        factor = self._factored(damping)
+        factor = self._last_factor = self._factored(damping)
 
         def solve(right: np.ndarray) -> np.ndarray:
             return np.asarray(_solve(factor, right))
