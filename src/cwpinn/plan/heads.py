@@ -39,7 +39,9 @@ def choose_heads(
         features += map(Feature, dict.fromkeys(formula for one in usable for formula in one.features))
         frequencies = tuple(one.frequency for one in features)
         if recipe.automatic:
-            network = choose_network(frequencies, len(arguments), len(group), recipe.layers)
+            network = choose_network(
+                frequencies, len(arguments), len(group), recipe.layers, bool(coefficient_fields(problem))
+            )
         else:
             network = Network.plain(len(features), recipe.layers or (), len(group))
         heads[Head(network, tuple(one.formula for one in features), group)] = frequencies

@@ -16,15 +16,15 @@ FIRST, INNER, OUTPUT = 1.5, 1.0, 0.1  # the gains of those layers' first weights
 
 
 def choose_network(
-    frequencies: Sequence[float], dimensions: int, outputs: int, layers: tuple[int, ...] | None
+    frequencies: Sequence[float], dimensions: int, outputs: int, layers: tuple[int, ...] | None, smooth: bool = False
 ) -> Network:
     """Tanh layers, with a layer of sines beside the first if the solution oscillates. `frequencies` are by input.
 
     The output also reads the inputs and the sines directly, so a plain wave or a known singularity costs one weight.
     """
     oscillates = max(frequencies) > OSCILLATING
-    # Depth is what makes sharp fronts cheap. Waves have no use for it.
-    hidden = layers or HIDDEN[min(dimensions, 3)][: 4 if oscillates else None]
+    # Depth is what makes sharp fronts cheap. Waves have no use for it, and it lets a `smooth` field follow noise.
+    hidden = layers or HIDDEN[min(dimensions, 3)][: 3 if smooth else 4 if oscillates else None]
     chain = list(Network.plain(len(frequencies), hidden, outputs).layers)
     chain[-1] = chain[-1]._replace(sources=(0, len(hidden)))
     if oscillates:

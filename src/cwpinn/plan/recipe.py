@@ -45,6 +45,11 @@ class Recipe:
         """Whether it takes many cheap steps, of a length that the learning rate sets."""
         return self.optimizer in WITH_RATE
 
+    @property
+    def weighs_each_step(self) -> bool:
+        """As in the paper. The other optimisers learn the curvature of a loss that holds still between moves."""
+        return self.optimizer == "adam"
+
 
 CONDITIONS = 10.0  # the factor on scaled conditions, which are few beside the equations
 _PAPER = {"points": 1000, "boundary_points": 300, "layers": (80, 80, 80, 80)}
@@ -53,7 +58,13 @@ _BY_OPTIMIZER: dict[str, dict[str, Any]] = {
     "gauss-newton": {"eta": 0.02, "move_every": 3, "wait": 9, "radius": 0.02, "refresh": 0.25},
     "lbfgs": {"eta": 3e-3, "move_every": 100, "radius": 0.02, "refresh": 0.1},
     "adam": {"refresh": 0.05, "learning_rate": LearningRate(3e-3, 0.9, 1000, 1e-5)},
-    "soap": {"refresh": 0.05, "learning_rate": LearningRate(3e-3, 0.8, 500, 1e-6)},
+    "soap": {
+        "eta": 2e-3,
+        "move_every": 50,
+        "radius": 0.02,
+        "refresh": 0.25,
+        "learning_rate": LearningRate(3e-3, 0.8, 500, 1e-6),
+    },
 }
 
 

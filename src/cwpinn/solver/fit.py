@@ -25,7 +25,7 @@ from cwpinn.solution.piece import Piece
 from cwpinn.solver.warm import Guess
 from cwpinn.training.trainer import Trainer
 
-CHECK_EVERY = {"gauss-newton": 15, "lbfgs": 1000, "adam": 2000, "soap": 1000}  # steps, at first
+CHECK_EVERY = {"gauss-newton": 15, "lbfgs": 1000, "adam": 2000, "soap": 2000}  # steps, at first
 FIRST_AMPLIFICATION = 10.0  # of the root of the loss into the error, until a check tells
 PATIENCE = 3  # checks
 PROGRESS = 1.6  # the least fall of the residual over so many checks

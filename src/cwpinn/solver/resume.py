@@ -1,6 +1,6 @@
 """Find the run to go on with, and make sure that it is the same run, and whole."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from cwpinn.problem import Problem
 from cwpinn.solution import store
 from cwpinn.solver.march import March
 from cwpinn.solver.warm import WarmStart
+from cwpinn.training.objective import UndefinedError
 
 Record = dict[str, Any]
 DAMAGED = "the state of its run is damaged, or comes from another version of cwpinn"
@@ -69,14 +70,25 @@ def march_from(
     warm: WarmStart | None,
 ) -> March:
     """A new run, or the recorded one, whose faults show here and not in the middle of training."""
+
+    def built(precision: str) -> March:
+        with jax.enable_x64(precision == "float64"):
+            return March(problem, replace(recipe, precision=precision), tolerance, seed, record, warm)
+
+    free = recipe.automatic and problem.training.precision is None
     if not record or not folder:
-        return March(problem, recipe, tolerance, seed, warm=warm)
+        try:
+            return built(recipe.precision)
+        except UndefinedError:  # the problem's own formulas may overflow in float32
+            if not free or recipe.precision == "float64":
+                raise
+            return built("float64")
     with store.distrusting(folder, DAMAGED):
         for stored in record["fits"]:
             # What restoring allocates follows these sizes, so they must not exceed what the archive really holds.
             largest = max(leaf.size for leaf in stored["state"])
             store.require(stored["size"]["points"] <= largest and stored["size"]["widening"] <= largest**0.5)
-        march = March(problem, recipe, tolerance, seed, record, warm)
+        march = built("float64" if free and record["fits"][0]["theta"].dtype == np.float64 else recipe.precision)
         store.require(0 <= march.course.cursor < len(march.fits))
         store.require(all(_has_type(getattr(march.course, one.name), one.type) for one in fields(march.course)))
         for fit in march.fits:

@@ -76,8 +76,8 @@ def solve(
             if folder:
                 store.claim_for_run(folder, overwrite or resume)
             record = earlier_run(folder, problem, seed, overwrite) if folder and resume else None
-        with jax.enable_x64(recipe.precision == "float64"):
-            march = march_from(record, folder, problem, recipe, tolerance, seed, warm)
+        march = march_from(record, folder, problem, recipe, tolerance, seed, warm)
+        with jax.enable_x64(march.recipe.precision == "float64"):
             run = _Run(march, folder if job.is_first() else None, began, record)
             return run.conclude(run.train(began + time_limit, progress, stop or threading.Event()))
 

@@ -51,7 +51,9 @@ class Guess:
 
 
 def _alike(model: Model, other: Model) -> bool:
-    return [(head.network, head.fields) for head in model.heads] == [(head.network, head.fields) for head in other.heads]
+    return [(head.network, head.fields) for head in model.heads] == [
+        (head.network, head.fields) for head in other.heads
+    ]
 
 
 def _carried(piece: Piece, model: Model, domain: Domain) -> np.ndarray:

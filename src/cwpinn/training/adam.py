@@ -1,4 +1,4 @@
-"""Adam or SOAP, with the weights updated at every step, and many steps in one compiled call."""
+"""Adam or SOAP, with many steps in one compiled call."""
 
 from typing import Any, ClassVar
 
@@ -30,10 +30,10 @@ def _length(values: jax.Array) -> jax.Array:
 
 class Adam:
     longest_run: ClassVar[int] = 100
-    updates_weights: ClassVar[bool] = True
 
     def __init__(self, objective: Objective, weighting: Weighting, radii: np.ndarray, recipe: Recipe) -> None:
-        self._objective, self._weighting, self._radii = objective, weighting, radii
+        self._objective, self._radii = objective, radii
+        self._weighting = weighting if recipe.weighs_each_step else Weighting()
         direction = scale_by_soap(objective.model) if recipe.optimizer == "soap" else optax.scale_by_adam()
         self._adam = optax.chain(direction, optax.scale_by_learning_rate(staircase(recipe.learning_rate)))
         self._compiled = Loop(self._steps)

@@ -22,7 +22,6 @@ class GaussNewton:
     """Its memory is the damping, and the factor by which a good step lowers it."""
 
     longest_run: ClassVar[int] = 3
-    updates_weights: ClassVar[bool] = False
 
     def init(self, theta: np.ndarray) -> Any:
         return np.array([FIRST_DAMPING, 4.0])

@@ -13,6 +13,7 @@ from cwpinn.devices.sharding import COLUMNS, ROWS, Devices
 from cwpinn.model.taylor import Panels
 
 TILE, MOST_TILES = 160, 12
+MOST_TURNED = 2**24  # numbers
 LANES = 32  # products run fastest on tiles whose side is a multiple of this
 
 Triangle = list[list[jax.Array]]  # tiles by row, from the diagonal on
@@ -51,10 +52,17 @@ def gram(devices: Devices, blocks: Iterable[Panels]) -> Triangle:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def transposed_gram(devices: Devices, blocks: list[Panels]) -> Triangle:
-    """The same for the transpose of the blocks side by side."""
+def _across(devices: Devices, blocks: list[Panels]) -> Triangle:
     missing = -sum(map(len, blocks[0])) % devices.count
     return gram(devices, [[jnp.pad(jnp.vstack(panels).T, ((0, 0), (0, missing))) for panels in blocks]])
+
+
+def transposed_gram(devices: Devices, blocks: list[Panels]) -> Triangle:
+    """The same for the transpose of the blocks side by side. A large one is turned panel by panel."""
+    if sum(panel.size for panels in blocks for panel in panels) <= MOST_TURNED:
+        return _across(devices, blocks)
+    parts = ([[panel] for panel in panels] for panels in zip(*blocks, strict=True))
+    return functools.reduce(_added, (jax.block_until_ready(_across(devices, part)) for part in parts))
 
 
 def diagonal(triangle: Triangle) -> np.ndarray:

@@ -15,7 +15,6 @@ from cwpinn.training.optimizer import State
 
 class Lbfgs:
     longest_run: ClassVar[int] = 200
-    updates_weights: ClassVar[bool] = False
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective

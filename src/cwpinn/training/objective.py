@@ -107,6 +107,8 @@ def require_finite(groups: Sequence[Group], theta: np.ndarray) -> None:
             raise UndefinedError(
                 f"{group.name}: not a finite number at {where}, for the fields' first guess. "
                 "Look for a division by zero, or a root or logarithm of a negative value."
+                + ' Or a number is too large for float32: set training.precision = "float64".'
+                * (theta.itemsize == 4)
             )
 
 

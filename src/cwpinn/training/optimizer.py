@@ -20,7 +20,6 @@ class State(NamedTuple):
 
 class Optimizer(Protocol):
     longest_run: ClassVar[int]  # steps in one call
-    updates_weights: ClassVar[bool]  # at every step; otherwise the loop does, at each move
 
     def init(self, theta: np.ndarray) -> Any: ...
 

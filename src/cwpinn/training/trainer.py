@@ -108,7 +108,7 @@ class Trainer:
         self.stage = self.base.widened(self.size.widening)
         self.redraw()
         self.optimizer: Optimizer
-        self.method = method_of(self.recipe, 1 if self.recipe.has_rate else self.recipe.move_every)
+        self.method = method_of(self.recipe, 1 if self.recipe.weighs_each_step else self.recipe.move_every)
         if self.recipe.has_rate:
             from cwpinn.training.adam import Adam
 
@@ -218,12 +218,12 @@ class Trainer:
 
     def _move(self, rng: np.random.Generator) -> None:
         weighting, sampler = self.method
-        if self.optimizer.updates_weights and not sampler:
+        if self.recipe.weighs_each_step and not sampler:
             return
         neighbours, inside = self.neighbours(weighting.neighbours, rng)
         found = Magnitudes(self.magnitude(self.state.cloud.points), self.magnitude(neighbours), inside)
         weights, cloud = self.state.weights, self.state.cloud
-        if not self.optimizer.updates_weights:
+        if not self.recipe.weighs_each_step:
             weights = weighting.update(weights, found)
             # These optimisers solve for the balance between the terms, so the equations' share must not drift.
             weights = weights | {"weights": weights["weights"] / weights["weights"].sum()}
