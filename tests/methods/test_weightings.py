@@ -74,7 +74,9 @@ def test_sa_takes_two_steps_of_adam_uphill():
     mean = (0.9 * slopes[0] + slopes[1]) / 1.9
     square = (0.999 * slopes[0] ** 2 + slopes[1] ** 2) / 1.999
     twice = once + 5e-3 * mean / np.sqrt(square)
-    assert stepped(SelfAdaptive(), FOUND, Magnitudes(later))["weights"] == pytest.approx(twice**2 / 3, rel=1e-5)
+    assert stepped(SelfAdaptive(), FOUND, Magnitudes(later))["weights"] == pytest.approx(
+        twice**2 / (twice @ twice), rel=1e-5
+    )
 
 
 def test_la_takes_a_step_of_adam_uphill():
@@ -86,7 +88,8 @@ def test_la_takes_a_step_of_adam_uphill():
     # Each parameter moves by the rate, along the sign of its slope.
     out_of, bias = out_of + 1e-3 * np.sign(hidden)[:, None], bias + 1e-3
     hidden = hidden + 1e-3 * np.sign(back) * (squares.mean() + 1)
-    assert weighting.update(state, FOUND)["weights"] == pytest.approx((hidden @ out_of + bias) / 3, rel=1e-5)
+    weights = hidden @ out_of + bias
+    assert weighting.update(state, FOUND)["weights"] == pytest.approx(weights / weights.sum(), rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import optax
 from cwpinn.model.model import Model
 from cwpinn.training.gram import dot
 
-MOMENTUM, SQUARES = 0.99, 0.999  # the decay of the gradient's mean, and of its squares and covariances
+MOMENTUM, SQUARES = 0.95, 0.99  # the decay of the gradient's mean, and of its squares and covariances
 EVERY = 20  # steps between two decompositions. The first so many steps each have one.
 WIDEST = 2048  # a longer side of a layer is not rotated
 
@@ -33,10 +33,10 @@ def _turned(matrix: jax.Array, bases: Any) -> jax.Array:
 
 
 def _rebased(layer: _Layer) -> _Layer:
-    """New eigenvectors. Each takes the squares of the old ones in the measure that it overlaps them."""
-    bases = jax.tree.map(lambda one: jnp.linalg.eigh(one / (jnp.trace(one) + 1e-37))[1], layer.covariances)
-    overlaps = jax.tree.map(lambda old, new: dot(old.T, new) ** 2, layer.bases, bases)
-    return layer._replace(squares=_turned(layer.squares, overlaps), bases=bases)
+    """New eigenvectors, which keep their squares by rank. Mixing those would spread the large ones over the small."""
+    return layer._replace(
+        bases=jax.tree.map(lambda one: jnp.linalg.eigh(one / (jnp.trace(one) + 1e-37))[1], layer.covariances)
+    )
 
 
 def _observed(layer: _Layer, gradient: jax.Array) -> _Layer:
