@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from cwpinn import InputError
-from cwpinn.output import write_pictures
+from cwpinn.output import write_results
 
 
 def titles(figure):
@@ -95,14 +95,14 @@ def test_a_run_cut_short_leaves_the_rest_blank(made, tmp_path):
     reached = np.isfinite(image(solution.plot().axes[0])[0])
     np.testing.assert_array_equal(reached, np.linspace(0, 1, len(reached)) <= 0.5)
     untrained = replace(solution, history={key: row[:0] for key, row in solution.history.items()})
-    paths = write_pictures(untrained, tmp_path)
+    paths = write_results(untrained, tmp_path)
     assert sorted(tmp_path.iterdir()) == sorted(paths)
-    assert [path.name for path in paths] == ["solution.png", "error.png", "history.png", "points.png"]
+    assert [path.name for path in paths] == ["solution.png", "error.png", "history.png", "points.png", "report.html"]
 
 
 def test_nothing_finite_to_draw(made, tmp_path):
     solution = made({"u": "sqrt(-1 - x)"}, domain={"x": (0, 1), "t": (0, 1)}, exact={"u": "x"})
-    assert len(write_pictures(solution, tmp_path)) == 4
+    assert len(write_results(solution, tmp_path)) == 5
     assert solution.animate(tmp_path / "run.gif").exists()
 
 

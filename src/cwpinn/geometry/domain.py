@@ -15,10 +15,11 @@ from cwpinn.geometry.closure import in_closure
 from cwpinn.geometry.quadrature import iterated_gauss
 from cwpinn.geometry.region import Region
 from cwpinn.geometry.sampling import Points, Sampler
+from cwpinn.geometry.shape_entries import read_shape
 from cwpinn.geometry.shapes import Ball, Box, Polytope, Shape
 from cwpinn.geometry.sources import Section, Source, interior
-from cwpinn.geometry.tables import read_shape
 
+SLACK = 1e-6  # of each range: how far outside the region a user's point may lie
 MAX_TRIES_PER_POINT = 2e4
 CHUNK = 2**14
 

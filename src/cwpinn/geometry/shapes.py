@@ -99,10 +99,9 @@ class Polytope:
             return on_each(np.arange(n), levels if len(levels) <= 8 else levels[[0, -1]])
         below = np.vstack([self._scaled(np.vstack([x, np.zeros(n)]), np)[:k], np.full(n, -1.0)])
         lines, facets = self._shadows.pairs(below)
-        height = self._shadows.forms[-1][:, facets]
-        return lines, self.lower[k] + (self.upper - self.lower)[k] * (
-            (height[:k] * below[:k, lines]).sum(0) + height[-1]
-        )
+        form = self._shadows.forms[-1][:, facets]
+        height = (form[:k] * below[:k, lines]).sum(0) + form[-1]
+        return lines, self.lower[k] + (self.upper - self.lower)[k] * height
 
 
 Shape = Box | Ball | Polytope

@@ -26,12 +26,16 @@ Step = Callable[[int], list[Artist]]  # moves a panel to a frame, and returns wh
 
 def animate(solution: Solution, path: str | PathLike[str], /, **fixed: Any) -> Path:
     survey, time = Survey(solution, fixed), solution.problem.domain.time
-    moving = [one for one in quantities(solution.problem) if time in survey.free(one.field)]
+    moving = moving_quantities(survey)
     if not time or not moving:
         raise InputError("an animation runs over time, and here nothing changes with time. Use `plot`.")
     if Path(path).suffix.lower() != ".gif":
         raise InputError(f"an animation is a GIF, so its file must end in .gif, which {path} does not.")
     return write_bytes(Path(path), gif(survey, moving, len(survey.side(time, FRAMES, MOST_FRAMES)), SIDE))
+
+
+def moving_quantities(survey: Survey) -> list[Quantity]:
+    return [one for one in quantities(survey.problem) if survey.domain.time in survey.free(one.field)]
 
 
 def gif(survey: Survey, moving: list[Quantity], count: int, side: int) -> bytes:

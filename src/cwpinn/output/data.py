@@ -17,7 +17,7 @@ MOST_ROWS, MOST_SENSORS = 20_000, 8
 
 @dataclass(frozen=True)
 class Comparison:
-    """A measured column beside the solution, at up to MOST_ROWS of its rows [N]."""
+    """A measured column beside the solution, at some of its rows [N]."""
 
     column: Measurement
     points: Points
@@ -26,16 +26,16 @@ class Comparison:
     noise: np.ndarray | None
 
 
+def compared(survey: Survey, column: Measurement, most: int) -> Comparison:
+    rows = rows_near(column.points, survey.fixed)
+    rows = rows[thinned(len(rows), most)]
+    points = {name: column.points[name][rows] for name in survey.domain.names}
+    found = survey.solution.values([column.expression], points)[0]
+    return Comparison(column, points, column.values[rows], found, None if column.noise is None else column.noise[rows])
+
+
 def comparisons(survey: Survey) -> list[Comparison]:
-    compared = []
-    for column in survey.problem.data:
-        rows = rows_near(column.points, survey.fixed)
-        rows = rows[thinned(len(rows), MOST_ROWS)]
-        points = {name: column.points[name][rows] for name in survey.domain.names}
-        found = survey.solution.values([column.expression], points)[0]
-        noise = None if column.noise is None else column.noise[rows]
-        compared.append(Comparison(column, points, column.values[rows], found, noise))
-    return compared
+    return [compared(survey, column, MOST_ROWS) for column in survey.problem.data]
 
 
 def data_sheet(survey: Survey) -> Sheet:

@@ -8,13 +8,13 @@ import numpy as np
 
 from cwpinn.errors import InputError
 from cwpinn.geometry import Points
-from cwpinn.output.panels import curve_panel, draw_cloud, draw_map, plane_panel, rows_near, shades, thinned
+from cwpinn.output.data import compared
+from cwpinn.output.panels import curve_panel, draw_cloud, draw_map, plane_panel, shades
 from cwpinn.output.sheet import BLUE, ORANGE, Sheet, colours, legend
 from cwpinn.output.views import Survey, View
 from cwpinn.problem import Problem
 from cwpinn.problem.numeric import evaluate
 from cwpinn.problem.statements import Measurement
-from cwpinn.problem.symbols import jet
 
 CURVES = 5  # in a family
 MOST_ROWS = 60_000  # of a reference
@@ -62,11 +62,8 @@ def error_sheet(survey: Survey) -> Sheet:
         return centred(name, fields[name] - evaluate(truth.exact[name], points))
 
     def scattered(known: Measurement, sheet: Sheet) -> None:
-        rows = rows_near(known.points, survey.fixed)
-        rows = rows[thinned(len(rows), MOST_ROWS)]
-        points = {name: known.points[name][rows] for name in survey.domain.names}
-        found = survey.solution.values([jet(known.name)], points)[0]
-        _cloud(survey, known.name, points, centred(known.name, found - known.values[rows]), sheet)
+        one = compared(survey, known, MOST_ROWS)
+        _cloud(survey, known.name, one.points, centred(known.name, one.found - one.measured), sheet)
 
     exact = [_painters(survey, Quantity(f"error of {n}", n, functools.partial(gap, n), True)) for n in truth.exact]
     others = [one for one in truth.reference if one.name not in truth.exact and survey.free(one.name)]

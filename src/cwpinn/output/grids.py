@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cwpinn.errors import InputError
-from cwpinn.geometry import Points
+from cwpinn.geometry import SLACK, Points
 from cwpinn.output.files import write
 from cwpinn.output.views import Survey, checked
 from cwpinn.problem.symbols import jet
-from cwpinn.solution.solution import SLACK, Solution
+from cwpinn.solution.solution import Solution
 from cwpinn.tables import write_csv
 
 if TYPE_CHECKING:

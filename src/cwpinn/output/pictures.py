@@ -1,13 +1,10 @@
 """The pictures of a solution, by kind."""
 
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from cwpinn.errors import InputError, suggest
 from cwpinn.output.data import data_sheet
 from cwpinn.output.fields import error_sheet, solution_sheet
-from cwpinn.output.files import write_bytes
 from cwpinn.output.run import history_sheet, points_sheet
 from cwpinn.output.sheet import Sheet
 from cwpinn.output.views import Survey
@@ -28,11 +25,3 @@ def draw_all(survey: Survey) -> dict[str, bytes]:
     problem = survey.problem
     has = {"error": problem.truth.exact or problem.truth.reference, "data": problem.data}
     return {kind: draw(survey).png() for kind, draw in KINDS.items() if has.get(kind, True)}
-
-
-def save_all(pictures: dict[str, bytes], folder: Path) -> list[Path]:
-    return [write_bytes(folder / PICTURES[kind], png) for kind, png in pictures.items()]
-
-
-def write_pictures(solution: Solution, folder: str | PathLike[str]) -> list[Path]:
-    return save_all(draw_all(Survey(solution, {})), Path(folder))

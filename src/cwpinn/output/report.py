@@ -13,14 +13,14 @@ import sympy
 from latex2mathml.converter import convert
 from latex2mathml.exceptions import DoubleSubscriptsError, DoubleSuperscriptsError
 
-from cwpinn.output.animation import gif
+from cwpinn.output.animation import gif, moving_quantities
 from cwpinn.output.data import comparisons
-from cwpinn.output.fields import quantities, solution_sheet
+from cwpinn.output.fields import solution_sheet
 from cwpinn.output.files import write_bytes
-from cwpinn.output.pictures import draw_all, save_all
+from cwpinn.output.pictures import draw_all
 from cwpinn.output.views import Survey
 from cwpinn.problem import Problem, describe, to_latex
-from cwpinn.solution.folder import REPORT
+from cwpinn.solution.folder import PICTURES, REPORT
 from cwpinn.solution.solution import Solution
 
 MOST_NODES = 400  # of an expression that is worth typesetting
@@ -41,7 +41,8 @@ def write_results(solution: Solution, folder: str | PathLike[str]) -> list[Path]
     """The pictures and report.html, with each picture drawn once."""
     survey = Survey(solution, {})
     pictures = draw_all(survey)
-    return [*save_all(pictures, Path(folder)), write_bytes(Path(folder, REPORT), _page(survey, pictures))]
+    written = [write_bytes(Path(folder, PICTURES[kind]), png) for kind, png in pictures.items()]
+    return [*written, write_bytes(Path(folder, REPORT), _page(survey, pictures))]
 
 
 def write_report(solution: Solution, path: str | PathLike[str]) -> Path:
@@ -174,9 +175,8 @@ def _rms(values: np.ndarray) -> float:
 
 def _animation(survey: Survey) -> list[Markup]:
     """Only where the pictures cannot show all times, and a few frames can follow the motion."""
-    time, frames = survey.domain.time, 16
-    moving = [one for one in quantities(survey.problem) if time in survey.free(one.field)]
-    moving = [one for one in moving if len(set(survey.free(one.field)) & set(survey.domain.space)) > 1]
+    time, space, frames = survey.domain.time, set(survey.domain.space), 16
+    moving = [one for one in moving_quantities(survey) if len(space.intersection(survey.free(one.field))) > 1]
     if not time or not moving or len(survey.side(time, 0)) > 2 * frames:
         return []
     return [_picture(gif(survey, moving[:1], frames, 48), "the solution over time", "gif")]

@@ -13,13 +13,14 @@ import numpy as np
 import sympy
 
 from cwpinn.errors import InputError
+from cwpinn.geometry import SLACK
 from cwpinn.model.model import output_name
 from cwpinn.output.files import write_bytes
 from cwpinn.output.tracing import Constants, Tape
 from cwpinn.problem.numeric import Program
 from cwpinn.problem.symbols import Tabulated, jet
 from cwpinn.solution.piece import Piece
-from cwpinn.solution.solution import SLACK, Solution
+from cwpinn.solution.solution import Solution
 
 
 class _Erf(Tabulated):

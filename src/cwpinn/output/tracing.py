@@ -71,7 +71,8 @@ class Tape:
         lines = [*(f"{one.name} = {code}" for code, one in self._recorded.items()), f"return {self.source(result)}"]
         last_uses = {used: number for number, line in enumerate(lines) for used in re.findall(r"\bv\d+", line)}
         for used, number in last_uses.items():  # or the search through a fine mesh would hold gigabytes
-            lines[number] += f"; del {used}" * (number < len(lines) - 1)
+            if number < len(lines) - 1:
+                lines[number] += f"; del {used}"
         return "\n    ".join([f"def {name}(x):", *lines]) + "\n"
 
     def record(self, form: str, *operands: Any) -> Traced:

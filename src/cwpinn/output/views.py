@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cwpinn.errors import InputError, suggest
-from cwpinn.geometry import Domain, Place, Points
+from cwpinn.geometry import SLACK, Domain, Place, Points
 from cwpinn.solution.solution import Solution
 
 LINE, PLANE = 2048, 160  # the least samples along a curve, and along a side of a map
@@ -38,7 +38,8 @@ def checked(domain: Domain, given: Mapping[str, Any]) -> Points:
         except (TypeError, ValueError):
             raise InputError(f"{name} must be given in numbers, not as {value!r}.") from None
         lower, upper = domain.bounds[name]
-        if row.ndim > 1 or not row.size or not (abs(2 * row - lower - upper) <= (1 + 2e-6) * (upper - lower)).all():
+        margin = SLACK * (upper - lower)
+        if row.ndim > 1 or not row.size or not ((lower - margin <= row) & (row <= upper + margin)).all():
             raise InputError(f"{name} must be a number or a row of numbers in [{lower:.10g}, {upper:.10g}].")
     return arrays
 

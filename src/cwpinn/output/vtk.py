@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 
 from cwpinn.errors import InputError
-from cwpinn.geometry import Domain, Points
+from cwpinn.geometry import SLACK, Domain, Points
 from cwpinn.output.files import write, write_bytes
 from cwpinn.output.grids import grid_axes
 from cwpinn.output.views import Survey, checked
-from cwpinn.solution.solution import SLACK, Solution
+from cwpinn.solution.solution import Solution
 
 STEPS, MOST_STEPS = 21, 101
 SQUARE = [(0, 0), (1, 0), (1, 1), (0, 1)]  # in VTK's order
@@ -48,7 +48,8 @@ def write_vtk(solution: Solution, path: Path, given: Mapping[str, Any]) -> list[
     def step(target: Path, /, **level: float) -> Path:
         values = solution(**points | nodes | level)
         mesh = meshio.Mesh(positions, cells, {name: values[name] for name in solution.problem.fields})
-        return write(target, functools.partial(mesh.write, file_format="vtu"))
+        # Compressing makes a file a third the size and the export three times as slow, which only a series repays.
+        return write(target, functools.partial(mesh.write, file_format="vtu", compression="zlib" if series else None))
 
     if not series:
         return [step(path)]

@@ -72,13 +72,20 @@ def prescribed(name: str, condition: Condition, domain: Domain) -> Prescribed:
     return found
 
 
+def all_prescribed(name: str, conditions: Sequence[Condition], domain: Domain) -> Prescribed:
+    return {key: value for one in conditions for key, value in prescribed(name, one, domain).items()}
+
+
 def build_in(name: str, survey: Survey, scales: Scales, advice: Advice) -> sympy.Expr | None:
     """The field in terms of NET, with as many conditions built in as can be. None if that is none."""
     problem, domain, arguments = survey.problem, survey.domain, survey.problem.fields[name]
     periodic = [along for along in problem.periodic.get(name, ()) if orders(problem)[name][along]]
+
+    def carried(face: Face, order: int) -> sympy.Expr | int:
+        return 0 if face[0] == domain.time else on_face(_across(advice.carried, face[0], order), face, domain)
+
     usable = {
-        (face, order): value
-        - (0 if face[0] == domain.time else on_face(_across(advice.carried, face[0], order), face, domain))
+        (face, order): value - carried(face, order)
         for condition in survey.conditions
         for (face, order), value in prescribed(name, condition, domain).items()
         if face[0] not in (*advice.left_out, *periodic)

@@ -14,7 +14,7 @@ import sympy
 
 from cwpinn.geometry import Domain, Place, Points
 from cwpinn.model.model import Model
-from cwpinn.plan.ansatz import prescribed
+from cwpinn.plan.ansatz import all_prescribed
 from cwpinn.plan.features import MOST_OF_A_KIND, Singularity, position
 from cwpinn.plan.probe import Probe, rms
 from cwpinn.plan.scales import Scales, residual_size
@@ -102,7 +102,7 @@ def _edges(domain: Domain) -> Iterator[tuple[tuple[Face, Face], Points]]:
 
 def value_clashes(problem: Problem, domain: Domain, scales: Scales) -> Iterator[Clash]:
     for name in problem.fields:
-        said = {key: value for one in problem.conditions for key, value in prescribed(name, one, domain).items()}
+        said = all_prescribed(name, problem.conditions, domain)
         for faces, points in _edges(domain):
             if all((face, 0) in said for face in faces):
                 gap = evaluate(said[faces[0], 0] - said[faces[1], 0], points)
@@ -119,14 +119,9 @@ def slope_clashes(
         if max(len(one.orders) for one in jets) > 1 or equation.residual.has(Nonlocal):
             continue
         through, size = model.substitute(equation.residual), residual_size(probe, scales, scales.rates(domain))
+        trained = [*(one.name for one in jets_in(through)), *model.constants]
         for faces, points in _edges(domain):
-            low, high = (
-                evaluate(
-                    through,
-                    points | {one.name: np.array(value) for one in (*jets_in(through), *map(symbol, model.constants))},
-                )
-                for value in (0.0, 1.0)
-            )
+            low, high = (evaluate(through, points | dict.fromkeys(trained, np.array(value))) for value in (0.0, 1.0))
             if rms(low) > 1e-6 * size and rms(high - low) < 1e-9 * size:
                 yield Clash(faces, 1, tuple(one.field for one in jets))
 
@@ -146,7 +141,7 @@ def reentrant_corners(problem: Problem, domain: Domain) -> Iterator[Singularity]
         yield polar.singularity(f"a re-entrant corner at {position(corner.point)}", features, 1)
 
 
-def switches(problem: Problem, domain: Domain) -> list[Singularity]:
+def condition_changes(problem: Problem, domain: Domain) -> list[Singularity]:
     """Points along a plane boundary where a `where` ends, or a condition's `if` changes branch."""
     found: dict[tuple[float, ...], Singularity] = {}
     for condition in problem.conditions if len(domain.space) == 2 else ():
@@ -154,7 +149,7 @@ def switches(problem: Problem, domain: Domain) -> list[Singularity]:
             functools.partial(evaluate, test)
             for test in condition.residual.atoms(sympy.core.relational.Relational)
             if test.free_symbols <= set(map(symbol, domain.space))
-        ] + [condition.place.where] * bool(condition.place.where)
+        ] + ([condition.place.where] if condition.place.where else [])
         if not tests or domain.time in dict(condition.place.fixed):
             continue
         size = max(float(np.ptp(domain.bounds[name])) for name in domain.space)
@@ -176,7 +171,6 @@ def _changes(
 ) -> Iterator[np.ndarray]:
     """The points strictly between `start` and `end` at which a test changes its answer."""
     middle = {name: np.array(np.mean(ends)) for name, ends in domain.bounds.items()}
-
     outward = np.array([end[1] - start[1], start[0] - end[0]]) / np.linalg.norm(end - start)
     middle |= {normal(name).name: np.array(part) for name, part in zip(domain.space, outward, strict=True)}
 

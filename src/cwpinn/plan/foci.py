@@ -15,6 +15,7 @@ import sympy
 from cwpinn.geometry import Domain, Place, Points
 from cwpinn.plan.features import Singularity
 from cwpinn.plan.switches import smooth_branches, switching_levels, switching_positions
+from cwpinn.problem.jumps import unsigned
 from cwpinn.problem.numeric import Program, evaluate
 from cwpinn.problem.symbols import Tabulated, normal, partial, symbol
 
@@ -45,7 +46,7 @@ def find_foci(expressions: Sequence[sympy.Expr], domain: Domain) -> list[Focus]:
     inners = sorted({one for expression in expressions for one in _inner_parts(expression, domain)}, key=str)
     inners = [one for one in inners if one.free_symbols and one.free_symbols <= coordinates]
     branches = (branch for one in inners for branch in smooth_branches(one, domain))
-    for inner in dict.fromkeys(-one if one.could_extract_minus_sign() else one for one in branches):
+    for inner in dict.fromkeys(map(unsigned, branches)):
         points = domain.sample(Place(), 4096, np.random.default_rng(0))
         values = np.nan_to_num(evaluate(inner, points), posinf=1e100, neginf=-1e100)
         if np.mean(np.abs(values) < 2) < NARROW:
@@ -138,10 +139,8 @@ class Focused:
 
     def __init__(self, inners: Sequence[sympy.Expr], place: Place, domain: Domain) -> None:
         self._place, self._domain = place, domain
-        rng = np.random.default_rng(0)
-        self._stock = drawn_in(
-            inners, domain.sample(place, STOCK // (1 + 7 * (place != Place())), rng), place, domain, rng
-        )
+        rng, count = np.random.default_rng(0), STOCK if place == Place() else STOCK // 8
+        self._stock = drawn_in(inners, domain.sample(place, count, rng), place, domain, rng)
 
     def __call__(self, count: int, rng: np.random.Generator) -> Points:
         stock = len(self._stock[self._domain.names[0]])

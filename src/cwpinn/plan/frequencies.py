@@ -15,7 +15,7 @@ from cwpinn.problem.symbols import partial, symbol
 
 MOST_ROWS, MOST_PERIODS = 4096, 100  # searched for a tone
 
-Symbol = list[tuple[int, int, tuple[str, ...], float]]  # equation, field, derivative and its coefficient
+Coefficients = list[tuple[int, int, tuple[str, ...], float]]  # equation, field, derivative and its coefficient
 
 
 def stated_frequencies(probes: Sequence[Probe], domain: Domain) -> dict[str, float]:
@@ -37,10 +37,8 @@ def measured_frequency(data: Sequence[Measurement], name: str, domain: Domain) -
     highest, length = 0.0, float(np.ptp(domain.bounds[name]))
     for column in data:
         rows = np.random.default_rng(0).permutation(len(column.values))[:MOST_ROWS]
-        along, others = (
-            column.points[name][rows],
-            [column.points[other][rows] for other in domain.names if other != name],
-        )
+        along = column.points[name][rows]
+        others = [column.points[other][rows] for other in domain.names if other != name]
         _, sensor, counts = np.unique(np.array([0 * along, *others]), axis=1, return_inverse=True, return_counts=True)
         if np.median(counts) < 16:
             continue
@@ -82,7 +80,7 @@ def characteristic_roots(
     """The s for which exp(s * name), times waves of the frequencies `across` in the other coordinates, solves the
     equations, linearised about the offsets and with their coefficients frozen at each of a few points."""
     fields, roots = list(offsets), []
-    slopes = [probe.slopes(probe.state(offsets, {}, dict.fromkeys(domain.names, 0.0))) for probe in equations]
+    slopes = [probe.slopes_at_rest(offsets) for probe in equations]
     for point in range(min(8, equations[0].count) if len(fields) == len(equations) else 0):
         entries = [
             (row, fields.index(one.field), one.orders, float(slope[point]))
@@ -93,7 +91,7 @@ def characteristic_roots(
     return roots
 
 
-def _roots(entries: Symbol, size: int, name: str, across: Mapping[str, float], length: float) -> np.ndarray:
+def _roots(entries: Coefficients, size: int, name: str, across: Mapping[str, float], length: float) -> np.ndarray:
     degree = max((orders.count(name) for _, _, orders, _ in entries), default=0)
     matrices = np.zeros((degree + 1, size, size), complex)
     for row, column, orders, coefficient in entries:

@@ -7,7 +7,7 @@ from cwpinn.geometry import Domain, Place, Points
 from cwpinn.plan.switches import smooth_branches
 from cwpinn.plan.terms import Term
 from cwpinn.problem import Problem
-from cwpinn.problem.jumps import smooth_flux
+from cwpinn.problem.jumps import smooth_flux, unsigned
 from cwpinn.problem.numeric import Program
 from cwpinn.problem.symbols import At, derivative, jet, jets_in, normal, partial, symbol
 
@@ -18,7 +18,7 @@ def joint_terms(problem: Problem, domain: Domain) -> dict[sympy.Expr, Term]:
     for number, equation in enumerate(problem.equations):
         for interface in equation.interfaces:
             for level in smooth_branches(interface.level, domain):
-                stated.setdefault(-level if level.could_extract_minus_sign() else level, {})[number] = interface.flux
+                stated.setdefault(unsigned(level), {})[number] = interface.flux
     terms = {}
     for level, fluxes in stated.items():
         on_joint = _Joint(level, domain)

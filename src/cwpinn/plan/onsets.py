@@ -12,7 +12,7 @@ import sympy
 
 from cwpinn.geometry import Domain, Place
 from cwpinn.model.model import Model
-from cwpinn.plan.ansatz import faces_of, on_face, prescribed
+from cwpinn.plan.ansatz import all_prescribed, faces_of, on_face
 from cwpinn.plan.features import Singularity
 from cwpinn.plan.probe import Probe, rms
 from cwpinn.plan.scales import Scales
@@ -57,10 +57,8 @@ class Onset:
     def ramp(self, window: Domain) -> sympy.Expr:
         """The solution that starts at zero, and rises on the wall at a rate of one."""
         distance, age, depth = self._variables(window)
-        bell = sympy.exp(-(distance**2) / age)
-        shape = (age + 2 * distance**2) * sympy.erfc(distance / sympy.sqrt(age)) - 2 * distance * sympy.sqrt(
-            age / math.pi
-        ) * bell
+        bell, tail = sympy.exp(-(distance**2) / age), sympy.erfc(distance / sympy.sqrt(age))
+        shape = (age + 2 * distance**2) * tail - 2 * distance * sympy.sqrt(age / math.pi) * bell
         return depth**2 / (4 * self.diffusivity) * shape
 
     def singularity(self, window: Domain) -> Singularity:
@@ -79,8 +77,7 @@ class Onset:
 def find_onsets(problem: Problem, scales: Scales) -> Iterator[Onset]:
     domain = problem.domain
     for name in problem.fields if domain.time else ():
-        said = {key: value for one in problem.conditions for key, value in prescribed(name, one, domain).items()}
-        initial = said.get(((domain.time or "", 0), 0))
+        initial = all_prescribed(name, problem.conditions, domain).get(((domain.time or "", 0), 0))
         for coordinate in domain.space if initial is not None else ():
             clashes = dict(sorted(_clashes(problem, name, initial, coordinate, scales.sizes[name]), reverse=True))
             for at, order in clashes.items():
@@ -101,15 +98,11 @@ def rate_clashes(problem: Problem, name: str, model: Model, window: Domain, scal
         at = domain.bounds[face[0]][face[1]]
         diffusivity, residual = _diffusion(problem, name, face[0], at, scales.offsets)
         if diffusivity and not residual.has(Nonlocal):
-            gap = on_face(
-                on_face(model.substitute(residual / partial(residual, jet(name, [time]))), face, domain),
-                (time, 0),
-                domain,
-            )
+            rate = model.substitute(residual / partial(residual, jet(name, [time])))
+            gap = on_face(on_face(rate, face, domain), (time, 0), domain)
             known = gap.free_symbols <= set(map(symbol, domain.vary))
-            if known and rms(evaluate(gap, domain.sample(Place(), 8, np.random.default_rng(0)))) > 1e-6 * scales.sizes[
-                name
-            ] / np.ptp(domain.bounds[time]):
+            negligible = 1e-6 * scales.sizes[name] / np.ptp(domain.bounds[time])
+            if known and rms(evaluate(gap, domain.sample(Place(), 8, np.random.default_rng(0)))) > negligible:
                 layers += gap * Onset(name, face[0], at, diffusivity, 2, domain).ramp(window)
     return layers
 
@@ -124,7 +117,7 @@ def _diffusion(
     )
     for equation in problem.equations:
         probe = Probe(equation.residual, points, domain, guesses(problem))
-        slopes = probe.slopes(probe.state(offsets, {}, dict.fromkeys(domain.names, 0.0)))
+        slopes = probe.slopes_at_rest(offsets)
         own = {one.orders: float(np.median(slope)) for one, slope in slopes if one.field == name}
         if own.get((time,)) and (time, time) not in own and max(map(len, own)) == 2:
             diffusivity = -own.get((coordinate,) * 2, 0.0) / own[(time,)]

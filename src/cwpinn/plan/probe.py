@@ -64,6 +64,10 @@ class Probe:
         rows = self._slopes(state)
         return [(one, np.broadcast_to(row, (self.count,))) for one, row in zip(self.jets.values(), rows, strict=True)]
 
+    def slopes_at_rest(self, offsets: Mapping[str, float]) -> list[tuple[Jet, np.ndarray]]:
+        """The same with each field constant, at its offset."""
+        return self.slopes(self.state(offsets, {}, dict.fromkeys(self._domain.names, 0.0)))
+
 
 def rms(values: np.ndarray) -> float:
     """The root mean square of the finite values, safe from overflow."""

@@ -8,8 +8,8 @@ import sympy
 from cwpinn.model.model import NET, Model
 from cwpinn.plan import corners, features
 from cwpinn.plan.ansatz import Advice, build_in
+from cwpinn.plan.boundary_layers import boundary_layers
 from cwpinn.plan.features import Singularity
-from cwpinn.plan.layers import boundary_layers
 from cwpinn.plan.onsets import find_onsets, rate_clashes
 from cwpinn.plan.recipe import Recipe
 from cwpinn.plan.scales import Scales
@@ -75,7 +75,7 @@ def find_structure(survey: Survey, recipe: Recipe, scales: Scales) -> Structure:
         *(features.joint(level, domain) for level in survey.joints),
         *features.holes(domain),
         *corners.reentrant_corners(problem, domain),
-        *corners.switches(problem, domain),
+        *corners.condition_changes(problem, domain),
         *(clash.singularity(problem, domain) for clash in {one.faces: one for one in milder + clashes}.values()),
         *(onset.singularity(domain) for onset in onsets),
         *(focus.singularity() for focus in survey.foci),

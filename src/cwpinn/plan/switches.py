@@ -21,10 +21,10 @@ def smooth_branches(level: sympy.Expr, domain: Domain) -> list[sympy.Expr]:
             raise InputError(f"a coefficient or a source has over {MOST_BRANCHES} pieces, which is the limit.")
         one = waiting.pop()
         node = next((node for node in sympy.postorder_traversal(one) if _alternatives(node, domain)), None)
-        if node is None:
-            found += [one] * (one not in found)
-        else:
+        if node is not None:
             waiting += [one.xreplace({node: alternative}) for alternative in _alternatives(node, domain)]
+        elif one not in found:
+            found.append(one)
     return [one for one in found if one.free_symbols]
 
 
@@ -67,5 +67,6 @@ def switching_positions(expression: sympy.Basic, name: str, domain: Domain) -> l
             roots.add(float(-level.xreplace({variable: sympy.S.Zero}) / slope))
     margin, kept = 1e-10 * (upper - lower), [lower]
     for root in sorted(roots):
-        kept += [root] * (kept[-1] + margin < root < upper - margin)
+        if kept[-1] + margin < root < upper - margin:
+            kept.append(root)
     return kept[1:]

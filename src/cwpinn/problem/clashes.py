@@ -77,16 +77,14 @@ def _shared_points(first: _Linear, second: _Linear, problem: "Problem") -> Itera
     except InputError:
         return
     images = {"": points}
-    if not any(
-        condition.residual.has(*map(symbol, points.keys() - set(domain.names)))
-        for condition in (first.condition, second.condition)
-    ):
-        fields = {one.field for condition in (first.condition, second.condition) for one in jets_in(condition.residual)}
+    both = sympy.Tuple(first.condition.residual, second.condition.residual)
+    normals = map(symbol, points.keys() - set(domain.names))
+    if not both.has(*normals):
+        fields = {one.field for one in jets_in(both)}
         for name, (lower, upper) in domain.bounds.items():
             if all(name in problem.periodic.get(field, ()) for field in fields) and fields:
-                images[f" across the period in {name}"] = points | {
-                    name: np.where(points[name] == lower, upper, np.nan)
-                }
+                opposite = np.where(points[name] == lower, upper, np.nan)
+                images[f" across the period in {name}"] = points | {name: opposite}
     for note, image in images.items():
         kept = _within(other, image, domain)
         if kept.any():

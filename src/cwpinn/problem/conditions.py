@@ -51,7 +51,7 @@ def residuals(tokens: Tokens, parser: Parser) -> dict[str, sympy.Expr]:
         raise InputError("it is complex, and no field is. List one under `complex`, or check the roots and logarithms.")
     found = {"": re} if im == 0 else {" (real part)": re, " (imaginary part)": im}
     found = {label: residual for label, residual in found.items() if residual != 0}
-    unknowns = [symbol(name) for name, kind in parser.scope.kinds.items() if kind == "an unknown"]
+    unknowns = [symbol(name) for name in parser.scope.names_of("an unknown")]
     if not found or not all(residual.has(Jet, *unknowns) for residual in found.values()):
         raise InputError("it says nothing about any field or unknown, once its terms are collected.")
     return found
@@ -95,11 +95,9 @@ def _periodic(tokens: Tokens, parser: Parser) -> Periodic:
     before, after = tokens[:position], tokens[position + 1 :]
     if len(after) < 2 or after[0] != "in":
         raise InputError("write 'periodic in x', or 'u, v periodic in x'.")
-    coordinates = _names(
-        after[1:], [name for name in scope.coordinates if name not in scope.domain.vary], "a coordinate"
-    )
-    declared = [name for name, kind in scope.kinds.items() if kind == "a field"]
-    written = _names(before, declared, "a field") if before else ()
+    unvaried = [name for name in scope.coordinates if name not in scope.domain.vary]
+    coordinates = _names(after[1:], unvaried, "a coordinate")
+    written = _names(before, scope.names_of("a field"), "a field") if before else ()
     fields = [one.field for name in written for one in jets_in(scope.values[name])]
     for field in fields:
         if absent := set(coordinates) - set(scope.fields[field]):
@@ -138,7 +136,7 @@ def _place(clauses: dict[str, Tokens], parser: Parser) -> Place:
     fixed = []
     for assignment in syntax.split(clauses["at"], ",", "and") if "at" in clauses else ():
         if len(assignment) == 1 and assignment[0][0].isdigit():
-            raise InputError(syntax.stray_comma())
+            raise syntax.stray_comma()
         if len(assignment) < 3 or assignment[1] != "=":
             raise InputError("'at' fixes coordinates, as in 'at x = 0, y = 1'. For a range write 'where x < 1'.")
         (name,) = _names(assignment[:1], list(scope.coordinates), "a coordinate")

@@ -7,8 +7,8 @@ from cwpinn.errors import InputError
 from cwpinn.geometry import Domain, Place
 from cwpinn.problem.findings import Finding
 from cwpinn.problem.functions import number
-from cwpinn.problem.structure import System, systems
 from cwpinn.problem.symbols import free_names, jets_in, symbol
+from cwpinn.problem.systems import System, systems
 
 if TYPE_CHECKING:
     from cwpinn.problem.model import Problem
@@ -21,20 +21,21 @@ def missing_conditions(problem: "Problem") -> Iterator[Finding]:
     short, every = set(), {}
     for name in (name for name in domain.names if name not in domain.vary):
         for system in systems(residuals, problem.fields, name):
-            survey = every[system] = _Survey(system, problem)
-            if all(condition.place.fixed or condition.place.parts for condition in survey.conditions):
-                findings = list(survey.along(name))  # values given over a patch of the region stand in, as data does
-                short |= {system} if findings else set()
+            tally = every[system] = _Tally(system, problem)
+            if all(condition.place.fixed or condition.place.parts for condition in tally.conditions):
+                findings = list(tally.along(name))  # values given over a patch of the region stand in, as data does
+                if findings:
+                    short.add(system)
                 yield from findings
             else:
                 short.add(system)
-    for system, survey in every.items():
+    for system, tally in every.items():
         if system not in short and len(system.fields) == 1:
-            yield from survey.open_boundary()
-            yield from survey.direction_of_time()
+            yield from tally.open_boundary()
+            yield from tally.direction_of_time()
 
 
-class _Survey:
+class _Tally:
     """One system of equations, and the conditions on its fields."""
 
     def __init__(self, system: System, problem: "Problem") -> None:
@@ -128,22 +129,18 @@ class _Survey:
         if len(self.inputs) < 2 or self.space != list(domain.space) or not self.space:
             return
         lateral = [c for c in self.conditions if domain.time not in dict(c.place.fixed)]
-        if (
-            not all(free_names(c.residual, self.problem.fields) >= set(self.space) for c in lateral)
-            and len(self.space) == 1
-        ):
+        pointwise = all(free_names(c.residual, self.problem.fields) >= set(self.space) for c in lateral)
+        if not pointwise and len(self.space) == 1:
             return  # an integral stands in for an end
         places = [c.place for c in lateral if len(c.place.fixed) + bool(c.place.parts) == 1]
         wrapped = [name for name in self.problem.periodic.get(field, ()) if name in self.space]
         faces = [Place(((name, end),)) for name in wrapped for end in domain.bounds[name]]
-        covered = sum(_measure(domain, place) for place in {*places, *faces}) / domain.measure(
-            Place(parts=("boundary",))
-        )
+        covered = sum(_measure(domain, place) for place in {*places, *faces})
+        covered /= domain.measure(Place(parts=("boundary",)))
         exact = len(self.space) <= 2 and not any(place.where for place in places)
         if covered < (0.995 if exact else 0.9) and self._diffusion_sign():
             # Two conditions on one part, or one that reads elsewhere, may make up for the open part.
-            plain = len(set(places)) == len(places) and all(map(domain.has_normals, places))
-            plain = plain and all(free_names(c.residual, self.problem.fields) >= set(self.space) for c in lateral)
+            plain = pointwise and len(set(places)) == len(places) and all(map(domain.has_normals, places))
             yield Finding(
                 f"conditions: about {1 - covered:.0%} of the boundary has no condition on {field}. "
                 f"An insulated or free side needs dn({field}) = 0.",

@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 
 from cwpinn.errors import InputError, suggest, within
-from cwpinn.geometry import Domain
+from cwpinn.geometry import SLACK, Domain
 from cwpinn.problem import entries, limits
 from cwpinn.problem.measurements import SOURCE_KEYS, locate, read_source
 from cwpinn.problem.parser import Parser
@@ -116,7 +116,7 @@ def _table(name: str, value: Entries, scope: Scope, folder: Path | None) -> dict
 def _check_coverage(table: Interpolant, domain: Domain) -> None:
     for name, axis in zip(table.arguments, table.axes, strict=True):
         lower, upper = domain.bounds.get(name, axis[[0, -1]])
-        if max(axis[0] - lower, upper - axis[-1]) > 1e-6 * (upper - lower):
+        if max(axis[0] - lower, upper - axis[-1]) > SLACK * (upper - lower):
             raise InputError(
                 f"the table covers {name} from {axis[0]:g} to {axis[-1]:g}, and the domain runs from {lower:g} to "
                 f"{upper:g}. Extend the table, or narrow the domain."

@@ -137,8 +137,7 @@ _UNARY: dict[str, Builder] = {
 FUNCTIONS: dict[str, tuple[Builder, int, int]] = {
     **{name: (builder, 1, 1) for name, builder in _UNARY.items()},
     "log": (_log, 1, 2),
-    "atan2": (_of_reals(lambda y, x: angle(x, y)), 2, 2),
-    "arctan2": (_of_reals(lambda y, x: angle(x, y)), 2, 2),
+    **dict.fromkeys(("atan2", "arctan2"), (_of_reals(lambda y, x: angle(x, y)), 2, 2)),
     "hypot": (_of_reals(lambda x, y: sympy.sqrt(x**2 + y**2)), 2, 2),
     "mod": (_of_reals(lambda a, b: a - b * _floor(Real(a / b))), 2, 2),
     "pow": (power, 2, 2),

@@ -40,8 +40,8 @@ def plain_entries(keys: Mapping[str, Any]) -> Entries:
     for key, value in given.items():
         with within(key), limits.symbolic_work():
             given[key] = entries.plain(value, fields)
-    given["equations"] = [" ".join(item) if _is_pair(item) else item for item in given["equations"]]
-    given["conditions"] = [" ".join(item) if _is_pair(item) else item for item in given["conditions"]]
+    for key in ("equations", "conditions"):
+        given[key] = [" ".join(item) if _is_pair(item) else item for item in given[key]]
     return given
 
 

@@ -30,19 +30,20 @@ class AcrossJump(Nonlocal):
     """`AcrossJump(body, x)` is a derivative that crosses a jump. It exists only while an entry is being read."""
 
 
-def _switches(expression: sympy.Basic) -> dict[sympy.Basic, sympy.Expr]:
-    """Each comparison and stair in the expression, and the level that changes sign where it switches."""
-    levels = {}
-    for node in expression.atoms(Relational, *STAIRS):
-        if isinstance(node, sympy.floor | sympy.ceiling):
-            levels[node] = sympy.sin(sympy.pi * node.args[0])
-        elif not isinstance(node, sympy.Equality | sympy.Unequality):
-            levels[node] = node.lhs - node.rhs if isinstance(node, Relational) else node.args[0]
-    return {node: -level if level.could_extract_minus_sign() else level for node, level in levels.items()}
+def unsigned(level: sympy.Expr) -> sympy.Expr:
+    """The same one of `level` and `-level` for both, since they vanish on the same surface."""
+    return -level if level.could_extract_minus_sign() else level
 
 
 def _levels(expression: sympy.Basic) -> set[sympy.Expr]:
-    return set(_switches(expression).values())
+    """For each comparison and stair in the expression, what changes sign where it switches."""
+    levels = []
+    for node in expression.atoms(Relational, *STAIRS):
+        if isinstance(node, sympy.floor | sympy.ceiling):
+            levels.append(sympy.sin(sympy.pi * node.args[0]))
+        elif not isinstance(node, sympy.Equality | sympy.Unequality):
+            levels.append(node.lhs - node.rhs if isinstance(node, Relational) else node.args[0])
+    return set(map(unsigned, levels))
 
 
 def breaks(expression: sympy.Expr) -> list[sympy.Expr]:
@@ -83,8 +84,7 @@ def _meets(level: sympy.Expr, domain: Domain) -> bool:
 
 def _is_continuous(local: sympy.Expr, domain: Domain) -> bool:
     """Whether the two sides agree on the one level of the expression, where that can be solved for a symbol."""
-    switches = _switches(local)
-    level, *others = set(switches.values())
+    level, *others = _levels(local)
     solvable = [one for one in sorted(level.free_symbols, key=str) if partial(level, one).is_nonzero]
     if others or not solvable or not partial(level, solvable[0]).is_number or level.has(sympy.Piecewise, *STAIRS):
         return False

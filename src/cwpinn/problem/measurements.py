@@ -131,7 +131,7 @@ def _deviations(noise: Any, values: np.ndarray, columns: Columns, kept: np.ndarr
 def measurable(parser: Parser) -> dict[str, sympy.Expr]:
     """What a column may measure: the fields, and the parameters that depend on fields or unknowns."""
     scope = parser.scope
-    unknowns = [scope.values[name] for name, kind in scope.kinds.items() if kind == "an unknown"]
-    fields = {name: scope.values[name] for name, kind in scope.kinds.items() if kind == "a field"}
+    unknowns = [scope.values[name] for name in scope.names_of("an unknown")]
+    fields = {name: scope.values[name] for name in scope.names_of("a field")}
     built = {name: value for (name, variables), value in scope.built.items() if not variables}
     return fields | {name: value for name, value in built.items() if value.has(Jet, *unknowns)}

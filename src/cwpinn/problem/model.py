@@ -19,7 +19,7 @@ from cwpinn.problem.inputs import plain_entries
 from cwpinn.problem.measurements import SOURCE_KEYS, is_missing, measurable, read_measurements
 from cwpinn.problem.parser import Parser
 from cwpinn.problem.printing import to_text
-from cwpinn.problem.reach import Reach
+from cwpinn.problem.reach import Follower
 from cwpinn.problem.statements import Condition, Equation, Measurement, Truth
 from cwpinn.problem.symbols import Jet, Nonlocal, jet, jets_in, moved, normal
 from cwpinn.problem.training import read_training
@@ -37,9 +37,8 @@ class Problem:
         problem = cls.__new__(cls)
         before = plain_entries(keys) if overrides else keys
         problem._read(storage.overridden(before, overrides), folder)
-        for name in problem._unused:
-            if name not in section(dict(before), "parameters") and overrides:
-                known = section(dict(before), "parameters")
+        for name in problem._unused if overrides else ():
+            if name not in (known := section(dict(before), "parameters")):  # a new, unused name is a misspelling
                 raise InputError(f"parameters.{name}: nothing in the problem uses it. {suggest(name, known)}")
         return problem
 
@@ -62,11 +61,10 @@ class Problem:
             expression = Parser(self._scope, variables).real(entries.text(text))
             if not expression.has(Nonlocal):
                 return expression
-            points = self._reach.sample(Place())
+            points = self._follower.sample(Place())
             absent = [*variables, *(normal(name).name for name in self.domain.space)]
-            return self._reach.followed(
-                expression, points | dict.fromkeys(absent, 0 * points[self.domain.names[0]]), False
-            )
+            points |= dict.fromkeys(absent, 0 * points[self.domain.names[0]])
+            return self._follower.followed(expression, points, check=False)
 
     def text(self, expression: sympy.Basic) -> str:
         """`to_text`, safe from this problem's own names, such as a parameter called `u_t`."""
@@ -125,7 +123,7 @@ class Problem:
                 raise InputError(f"conditions: {entries.shown(text)}: {min(twice)} already has a history.")
             past |= history.values
             conditions += self._starts(text, history, conditions)
-        self._reach = Reach(self.domain, self.fields, self.unknowns, self.periodic, past)
+        self._follower = Follower(self.domain, self.fields, self.unknowns, self.periodic, past)
         self.conditions = tuple(map(self._followed, conditions))
 
     def _starts(self, text: str, history: History, stated: list[Condition]) -> list[Condition]:
@@ -143,7 +141,7 @@ class Problem:
 
     def _followed(self, condition: Condition) -> Condition:
         with within(f"conditions: {entries.shown(condition.text)}"), limits.symbolic_work():
-            residual = self._reach.followed(condition.residual, self._reach.sample(condition.place))
+            residual = self._follower.followed(condition.residual, self._follower.sample(condition.place))
         return Condition(condition.text, residual, condition.place)
 
     def _equations(self, text: str, parser: Parser) -> list[Equation]:
@@ -160,7 +158,7 @@ class Problem:
                 residual = self._scope.gauge.checked(jumps.pointwise(sharp, self.fields))
                 if not residual.has(Jet):
                     raise InputError("it holds no field. A relation between unknowns belongs under `conditions`.")
-                residual = self._reach.followed(residual, self._reach.sample(Place()))
+                residual = self._follower.followed(residual, self._follower.sample(Place()))
                 equations.append(Equation(text + label, residual, interfaces))
         return equations
 
@@ -170,7 +168,7 @@ class Problem:
 
     def _exact(self, parser: Parser) -> dict[str, sympy.Expr]:
         exact: dict[str, sympy.Expr] = {}
-        fields = [name for name, kind in self._scope.kinds.items() if kind == "a field"]
+        fields = self._scope.names_of("a field")
         for name, value in section(self._entries, "exact").items():
             with within(f"exact.{name}"), limits.symbolic_work():
                 if name not in fields:
@@ -197,7 +195,7 @@ class Problem:
                 self._inlined["data"].append(inlined)
                 for one in measurements:
                     self._refuse_normals(one.expression)
-                    expression = self._reach.measured(one)
+                    expression = self._follower.measured(one)
                     data.append(Measurement(one.name, expression, one.points, one.values, one.noise))
         return tuple(data)
 

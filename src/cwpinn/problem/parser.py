@@ -78,7 +78,7 @@ class Parser:
             case ast.Call():
                 return self._call(node)
             case ast.Tuple(elts=[_, *_]):
-                raise InputError(syntax.stray_comma())
+                raise syntax.stray_comma()
         raise InputError("an operand is missing.")
 
     def _branches(self, node: ast.expr) -> sympy.Expr:
@@ -206,19 +206,17 @@ class Parser:
         """A table or its derivative at given arguments, k(T + 1), or a name with its own coordinates, u(x, t)."""
         scope = self.scope
         tables = {key: table for key, table in scope.parameters.items() if isinstance(table, Interpolant)}
-        reading = name not in scope.kinds and scope.subscripted(
-            name, lambda n: n in tables and tables[n].arguments or ()
-        )
+        takes = {key: table.arguments for key, table in tables.items()}
+        reading = name not in scope.kinds and scope.subscripted(name, lambda stem: takes.get(stem, ()))
         stem, orders = reading or (name, ())
         if stem in tables:
-            arguments = tables[stem].arguments
+            arguments = takes[stem]
             if len(nodes) != len(arguments):
                 raise InputError(f"the table '{stem}' takes ({', '.join(arguments)}).")
-            self.name(stem)
+            self.name(stem)  # so that the parameter counts as used
             return tables[stem].function(tuple(map(orders.count, arguments)))(*(real(self.value(n)) for n in nodes))
-        if name not in (*scope.kinds, *self.variables, *CONSTANTS) and not scope.subscripted(
-            name, scope.differentiable_in
-        ):
+        declared = name in (*scope.kinds, *self.variables, *CONSTANTS)
+        if not declared and not scope.subscripted(name, scope.differentiable_in):
             raise InputError(f"'{name}' is not a function. {suggest(name, [*FUNCTIONS, *OPERATORS, *scope.kinds])}")
         value = self.name(name)
         written = sorted(node.id if isinstance(node, ast.Name) else "" for node in nodes)

@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 
 from cwpinn.errors import InputError
-from cwpinn.geometry import Domain, Place, Points
+from cwpinn.geometry import SLACK, Domain, Place, Points
 from cwpinn.problem.entries import shown
 from cwpinn.problem.functions import number
 from cwpinn.problem.jumps import breaks
@@ -31,13 +31,12 @@ from cwpinn.problem.symbols import (
     symbol,
 )
 
-SLACK = 1e-6
 _SAMPLES = 512
 _MOST_CUTS = 8
 
 
 @dataclass(frozen=True)
-class Reach:
+class Follower:
     domain: Domain
     fields: Arguments
     unknowns: Mapping[str, Unknown]
@@ -52,10 +51,8 @@ class Reach:
     def measured(self, one: Measurement) -> sympy.Expr:
         """The measured expression, followed from the points of the data, which must lie in the region."""
         needed = free_names(one.expression, self.fields)
-        if set(self.domain.space) <= needed:
-            inside = self.domain.contains(one.points, np, SLACK)
-        else:
-            inside = Domain(self.domain.bounds).contains(one.points, np, SLACK)
+        region = self.domain if set(self.domain.space) <= needed else Domain(self.domain.bounds)
+        inside = region.contains(one.points, slack=SLACK)
         if not inside.all():
             at = ", ".join(f"{name} = {values[inside.argmin()]:.8g}" for name, values in one.points.items())
             raise InputError(
@@ -110,11 +107,7 @@ class Reach:
             taken = evaluate(condition, points)
             pairs.append((self.followed(value, {name: a[taken] for name, a in points.items()}, check), condition))
             points = {name: values[~taken] for name, values in points.items()}
-        return (
-            node
-            if all(pair == tuple(old) for pair, old in zip(pairs, node.args, strict=True))
-            else sympy.Piecewise(*pairs)
-        )
+        return node if pairs == list(map(tuple, node.args)) else sympy.Piecewise(*pairs)
 
     def _inner_points(self, node: Nonlocal, points: Points) -> Points:
         count = len(next(iter(points.values())))
@@ -197,7 +190,7 @@ def _in_smooth_pieces(integral: Quadrature, points: Points) -> sympy.Expr:
         if len(pieces) >= _MOST_CUTS or not {one.name for one in root.free_symbols} <= points.keys():
             continue
         at = evaluate(root, points)
-        if ((first <= last).all()) and ((first < at) & (at < last)).any():
+        if (first <= last).all() and ((first < at) & (at < last)).any():
             cuts = [sympy.Min(sympy.Max(Real(root), Real(start)), Real(end)) for start, end in pieces]
             halves = (half for (a, b), cut in zip(pieces, cuts, strict=True) for half in ((a, cut), (cut, b)))
             pieces = [(start, end) for start, end in halves if not (end - start).is_zero]

@@ -48,6 +48,9 @@ class Scope:
         if value is not None:
             self.values[name] = value
 
+    def names_of(self, kind: str) -> list[str]:
+        return [name for name, declared in self.kinds.items() if declared == kind]
+
     def subscripted(self, name: str, over: Callable[[str], Sequence[str]]) -> tuple[str, tuple[str, ...]] | None:
         """The longest declared name that starts `name`, and the variables that its subscript lists.
 

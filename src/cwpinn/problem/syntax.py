@@ -106,11 +106,11 @@ def _check_neighbours(tokens: Tokens) -> None:
             raise InputError(f"an operator is missing between '{before}' and '{after}'. A product is {before}*{after}.")
     for position in outside_brackets(tokens):
         if tokens[position] == ",":
-            raise InputError(stray_comma())
+            raise stray_comma()
 
 
-def stray_comma() -> str:
-    return "a comma stands outside a function's arguments. A decimal is written with a point: 0.5, not 0,5."
+def stray_comma() -> InputError:
+    return InputError("a comma stands outside a function's arguments. A decimal is written with a point: 0.5, not 0,5.")
 
 
 def _explain(tokens: Tokens, position: int) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cwpinn.geometry import Place, Points
+from cwpinn.geometry import SLACK, Place, Points
 from cwpinn.problem import Problem
 from cwpinn.problem.numeric import evaluate
 from cwpinn.problem.symbols import jet
-from cwpinn.solution.solution import SLACK, Solution
+from cwpinn.solution.solution import Solution
 
 TEST_POINTS = 90_000
 

@@ -11,7 +11,7 @@ import sympy
 from numpy.typing import ArrayLike
 
 from cwpinn.errors import InputError, suggest
-from cwpinn.geometry import Points
+from cwpinn.geometry import SLACK, Points
 from cwpinn.problem import Problem
 from cwpinn.problem.symbols import Nonlocal, Quadrature, jet, lift_nonlocal
 from cwpinn.residuals.batch import count_of
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import xarray
     from matplotlib.figure import Figure
 
-SLACK = 1e-6  # of each range: how far outside the region a point may lie
+BLOCK = 2**18  # points that are copied at a time. Above `LARGE_JOB`, so that each block is read in large chunks.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,21 +60,20 @@ class Solution:
             here = waiting
             if domain.time and piece.domain.bounds[domain.time][1] < domain.bounds[domain.time][1]:
                 here = waiting & (points[domain.time] <= piece.domain.bounds[domain.time][1])
-            if here.any():
+            rows = np.flatnonzero(here)
+            for block in np.split(rows, range(BLOCK, len(rows) - BLOCK, BLOCK)) if len(rows) else ():
                 clipped = {
-                    name: np.clip(row[here], *domain.bounds.get(name, (None, None))) for name, row in points.items()
+                    name: np.clip(row[block], *domain.bounds.get(name, (None, None))) for name, row in points.items()
                 }
-                values[:, here] = piece.values(expressions, clipped)
+                for row, found in zip(values, piece.values(expressions, clipped), strict=True):
+                    row[block] = found
             waiting = waiting & ~here
         return values
 
     def _reading(self, part: Nonlocal, points: Points) -> np.ndarray:
-        reach = Reach(
-            part,
-            self.pieces[0].model,
-            self.problem.domain,
-            min(4 * len(self.pieces), 64) if isinstance(part, Quadrature) else 1,
-        )
+        """[N]: an integral, or a field at another point, with each moved point read from its own window."""
+        refinement = min(4 * len(self.pieces), 64) if isinstance(part, Quadrature) else 1
+        reach = Reach(part, self.pieces[0].model, self.problem.domain, refinement)
         if not reach.is_fixed:
             raise InputError("a solution in several windows of time cannot be read at a position that holds a field.")
         moved, weights = reach(points, {}, count_of(points), np)

@@ -23,9 +23,9 @@ def seconds_since_earliest(moments: np.ndarray) -> np.ndarray:
     known = moments[~np.isnat(moments)]
     if moments.dtype.kind == "M":
         moments = moments - (known.min() if known.size else moments)
-    return moments.astype("m8[ns]" if np.datetime_data(moments.dtype)[0] in "YM" else moments.dtype) / np.timedelta64(
-        1, "s"
-    )
+    if np.datetime_data(moments.dtype)[0] in "YM":  # NumPy does not divide years or months by seconds
+        moments = moments.astype("m8[ns]")
+    return moments / np.timedelta64(1, "s")
 
 
 def seconds_from_text(cells: list[str], rows: np.ndarray, table: Table) -> np.ndarray:
