@@ -7,7 +7,7 @@ from typing import TextIO
 import numpy as np
 import orjson
 
-BLOCK_ROWS = 65536
+BLOCK_ROWS = 4096  # whose text stays in the cache
 
 
 def write_csv(stream: TextIO, table: Mapping[str, np.ndarray]) -> None:
@@ -26,5 +26,8 @@ def write_csv(stream: TextIO, table: Mapping[str, np.ndarray]) -> None:
 
 def _lines(block: np.ndarray) -> str:
     """(rows, columns) as CSV. orjson prints the same digits as `repr` far faster, but `null` for NaN and infinity."""
-    text = orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"],[", b"\n").decode()
-    return text.replace("null", "%r") % tuple(block[~np.isfinite(block)].tolist()) + "\n"
+    text = np.frombuffer(orjson.dumps(block.ravel(), option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    width = block.shape[1]
+    text[np.flatnonzero(text == ord(","))[width - 1 :: width]] = text[-1] = ord("\n")
+    lines, not_finite = str(text.data, "ascii"), tuple(block[~np.isfinite(block)].tolist())
+    return lines.replace("null", "%r") % not_finite if not_finite else lines
