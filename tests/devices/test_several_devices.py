@@ -124,7 +124,7 @@ def test_a_killed_process_ends_the_job_and_the_job_resumes(file):
 
 
 def test_processes_that_were_given_different_runs_say_so(file):
-    with job(file, second=("--seed", "1")) as processes:
+    with job(file, second=("--set", "equations.0=u_t + u*u_x = 0.2*u_xx")) as processes:
         messages = [process.communicate(timeout=120)[1] for process in processes]
     assert all(process.returncode for process in processes)
     assert "not doing the same run" in messages[0]

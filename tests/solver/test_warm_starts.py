@@ -55,6 +55,12 @@ def test_a_start_with_another_network_is_set_aside(file):
     assert solution.result["plan"]["start"].startswith("cold")
 
 
+def test_stated_layers_win_over_a_wider_start(file):
+    earlier = cwpinn.solve(cwpinn.load_problem(file, {"training.layers": [13]}))
+    problem = cwpinn.load_problem(file, {"training.layers": [10], "training.grow": False})
+    assert cwpinn.solve(problem, start=earlier).result["plan"]["layers"].startswith("u: 10 tanh")
+
+
 def test_a_start_with_other_fields_is_refused(file):
     earlier = cwpinn.solve(cwpinn.load_problem(file))
     with pytest.raises(cwpinn.InputError, match="same fields"):

@@ -61,6 +61,12 @@ def test_other_values_reuse_a_loop_and_get_their_own_result(programs):
     assert not np.allclose(reused, first)
 
 
+def test_loops_that_read_different_arguments_are_not_mixed_up():
+    a, b = np.ones(2, np.float32), np.zeros(2, np.float32)
+    assert loops.Loop(lambda a, b: 2 * a)(a, b).tolist() == [2, 2]
+    assert loops.Loop(lambda a, b: 2 * b)(a, b).tolist() == [0, 0]
+
+
 @pytest.mark.parametrize("training", [{"method": "la"}, {"optimizer": "soap"}, {"optimizer": "lbfgs"}])
 def test_float32_products_ask_for_full_precision(programs, training):
     cwpinn.solve(heat(**ADAM | {"precision": "float32", "steps": 1} | training))
@@ -103,7 +109,7 @@ def test_the_defaults_for_an_accelerator_are_larger_and_solve(monkeypatch):
     small = cwpinn.solve(heat(steps=0)).pieces[0].model.size
     monkeypatch.setattr(job, "find_hardware", lambda: Hardware(accelerated=True, description="pretended"))
     monkeypatch.setattr(Devices, "accelerated", True)
-    solution = cwpinn.solve(heat(points=3000, steps=6))
+    solution = cwpinn.solve(heat(points=2000, steps=6))
     assert solution.pieces[0].model.size > 2 * small
     assert solution.error["u"]["rel_l2"] < 1e-2
 

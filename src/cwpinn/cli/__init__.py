@@ -1,5 +1,7 @@
 """The command line: a thin layer over the library. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 from typing import Annotated, Any
 
 import typer
@@ -43,6 +45,9 @@ def _main(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
 ) -> None:
     """Write the equation, get a checked solution. Start with `cwpinn example`."""
+    # The imports make a million objects that live to the end. Searching them for cycles takes a third of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 app.command()(solve)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -10,11 +11,12 @@ from typing import Annotated
 
 import typer
 
+from cwpinn.cli.signals import handled_by
 from cwpinn.cli.terminal import say
 from cwpinn.errors import InputError, JobError
 
 HEARTBEAT = 30  # seconds of silence from which a process counts as dead
-LAUNCHERS = {"SLURM_PROCID": "slurm", "OMPI_COMM_WORLD_RANK": "ompi"}
+LAUNCHERS = {"SLURM_STEP_NODELIST": "slurm", "OMPI_MCA_orte_hnp_uri": "ompi"}  # what JAX reads of each
 
 Distributed = Annotated[
     str | None,
@@ -31,7 +33,9 @@ def _membership(text: str) -> dict:
         for variable, launcher in reversed(LAUNCHERS.items()):  # mpirun may stand inside a Slurm job
             if variable in os.environ:
                 return {"cluster_detection_method": launcher}
-        raise InputError("--distributed auto: start the command with srun or mpirun, or give I/N@HOST:PORT.")
+        raise InputError(
+            "--distributed auto: start the command with srun or Open MPI 4's mpirun, or give I/N@HOST:PORT."
+        )
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})@(\S+:(\d{1,5}))", text, re.ASCII)
     if not found or int(found[1]) >= int(found[2]) or not 0 < int(found[4]) < 2**16:
         raise InputError(f"--distributed {text}: write `auto`, or I/N@HOST:PORT with I below N, as in 0/2@node1:7000.")
@@ -67,7 +71,8 @@ def in_job(text: str | None) -> Iterator[bool]:
 
     membership = _membership(text)
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM, on which we save the run
-    jax.distributed.initialize(**membership, heartbeat_timeout_seconds=HEARTBEAT)
+    with handled_by(signal.SIG_DFL):  # the wait for the others is not in Python, and there is nothing to save yet
+        jax.distributed.initialize(**membership, heartbeat_timeout_seconds=HEARTBEAT)
     try:
         with _without_output():
             yield jax.process_index() == 0

@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from cwpinn.cli.problems import Assignments
+from cwpinn.cli.problems import Assignments, read_assignments
 from cwpinn.cli.signals import INTERRUPTED, handled_by
 from cwpinn.cli.terminal import say
-from cwpinn.errors import within
 
 _EXPERIMENTS = "heat, heat-500, klein-gordon, klein-gordon-velocity, burgers, wake, poisson, poisson-noisy"
 _METHODS = "cwp, cwp-fix, cw, rba, sa, la, uniform, rad, r3, or default for the default solver"
@@ -33,10 +32,7 @@ def paper(
 ) -> None:
     """Reproduce the paper's tables and figures. Run it again to resume."""
     from cwpinn.paper.campaign import reproduce
-    from cwpinn.problem import parse_override
 
-    with within("--set"):
-        overrides = dict(map(parse_override, assignments or ()))
     try:
         with handled_by(signal.default_int_handler):
             failed = reproduce(
@@ -46,7 +42,7 @@ def paper(
                 seeds=seeds,
                 data=data,
                 short=short,
-                overrides=overrides,
+                overrides=read_assignments(assignments),
                 jobs=jobs,
                 say=say,
             )

@@ -3,7 +3,7 @@
 import shlex
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,12 +24,17 @@ Assignments = Annotated[
 ]
 
 
-def read_problem(file: Path, assignments: list[str] | None) -> "Problem":
-    from cwpinn.problem import load_problem, parse_override
+def read_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    from cwpinn.problem import parse_override
 
     with within("--set"):
-        overrides = dict(map(parse_override, assignments or ()))
-    return load_problem(file, overrides)
+        return dict(map(parse_override, assignments or ()))
+
+
+def read_problem(file: Path, assignments: list[str] | None) -> "Problem":
+    from cwpinn.problem import load_problem
+
+    return load_problem(file, read_assignments(assignments))
 
 
 def check(file: ProblemFile, assignments: Assignments = None) -> None:

@@ -15,7 +15,7 @@ ECHO = 0.1  # seconds: launchers such as `timeout` pass one signal on twice
 
 
 @contextmanager
-def handled_by(handler: Callable[[int, Any], object]) -> Iterator[None]:
+def handled_by(handler: Callable[[int, Any], object] | int) -> Iterator[None]:
     before = {number: signal.signal(number, handler) for number in SIGNALS}
     try:
         yield

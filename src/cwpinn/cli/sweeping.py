@@ -38,8 +38,8 @@ def sweep(
     with stop_on_signals() as stop:
         problem = read_problem(file, assignments)
         name, numbers = _read_values(values)
-        if (out / SUMMARY).exists() and not (resume or overwrite):
-            raise InputError(f"{out} holds a {SUMMARY}. Go on with it (--resume), or replace it (--overwrite).")
+        if (out / SUMMARY).exists() and b",run folder," not in (out / SUMMARY).read_bytes().partition(b"\n")[0]:
+            raise InputError(f"{out / SUMMARY} is not the summary of a sweep. Move it, or choose another folder.")
         for warning in problem.warnings:
             warn(warning)
         keep_compilations()

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import jax
@@ -36,15 +36,18 @@ def find_hardware() -> Hardware:
     return Hardware(int(_from_all(memory // MIB).min()) * MIB, accelerated, jax.device_count(), description)
 
 
-def anyone(state: bytes, *wishes: bool) -> list[bool]:
-    """Whether any process has each wish. `state` must be the same in all of them."""
-    answers = _from_all(zlib.crc32(state), *wishes)
-    if len(set(answers[:, 0])) > 1:
+def require_agreement(state: Callable[[], bytes]) -> None:
+    """End the job unless every process has the same state."""
+    if jax.process_count() > 1 and len(set(_from_all(zlib.crc32(state()))[:, 0])) > 1:
         raise JobError(
-            "the processes of the job are not doing the same run. Give them the same problem and options, "
+            "the processes of the job are not doing the same run. Give them the same problem, data and options, "
             "a folder that all of them see, and machines of one kind."
         )
-    return answers[:, 1:].any(axis=0).tolist()
+
+
+def anyone(*wishes: bool) -> list[bool]:
+    """Whether any process has each wish."""
+    return _from_all(*wishes).any(axis=0).tolist()
 
 
 @contextmanager

@@ -147,7 +147,7 @@ def condition_changes(problem: Problem, domain: Domain) -> list[Singularity]:
     for condition in problem.conditions if len(domain.space) == 2 else ():
         tests = [
             functools.partial(evaluate, test)
-            for test in condition.residual.atoms(sympy.core.relational.Relational)
+            for test in sorted(condition.residual.atoms(sympy.Rel), key=sympy.default_sort_key)
             if test.free_symbols <= set(map(symbol, domain.space))
         ] + ([condition.place.where] if condition.place.where else [])
         if not tests or domain.time in dict(condition.place.fixed):

@@ -22,7 +22,9 @@ def bytes_needed(stage: Stage, recipe: Recipe, size: Size) -> float:
     numbers: float = points * (channels * inputs + (3 * recipe.neighbours + 12) * len(stage.domain.names))
     if recipe.optimizer == "gauss-newton":
         rows = points * len(stage.terms[0].expressions)
-        numbers += model.size * (4 * min(rows, model.size) + 2 * min(rows, 1024))
+        numbers += model.size * (
+            4 * min(rows, model.size) + 2 * min(rows, 16384 if recipe.hardware.accelerated else 1024)
+        )
     else:
         units = sum(layer.width for head in model.heads for layer in head.network.layers)
         kept = min(points * channels * units / recipe.hardware.devices, MOST_ACTIVATIONS[recipe.hardware.accelerated])

@@ -11,7 +11,7 @@ from cwpinn.problem import Problem
 from cwpinn.problem.settings import LearningRate
 
 WITH_RATE = ("adam", "soap")
-MOST_DENSE = {False: 8000, True: 20_000}  # parameters for Gauss-Newton, without and with an accelerator
+MOST_DENSE = 8000  # stated weights, up to which Gauss-Newton is the default
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def choose_recipe(problem: Problem, hardware: Hardware | None = None) -> Recipe:
             "training.windows: this problem cannot be marched through time. That needs initial conditions only, "
             "and no data, unknowns, delays or integrals over time."
         )
-    large = sum(before * after for before, after in pairwise(training.layers or ())) > MOST_DENSE[hardware.accelerated]
+    large = sum(before * after for before, after in pairwise(training.layers or ())) > MOST_DENSE
     optimizer = training.optimizer or ("adam" if not training.automatic else "soap" if large else "gauss-newton")
     held = CONDITIONS if training.automatic else 1.0
     weights = {"equations": 1.0, "conditions": held, "data": 1.0} | training.weights

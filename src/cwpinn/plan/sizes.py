@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from cwpinn.plan.recipe import Recipe
+from cwpinn.plan.recipe import MOST_DENSE, Recipe
 from cwpinn.plan.stage import Stage
 
 MOST_REFINEMENT = 8
@@ -11,6 +11,7 @@ ROWS = 2.5  # residuals per parameter
 MOST_ROWS = 8.0  # per parameter, beyond which more points are no help
 FEWEST_ROWS = 2048
 WIDER = 1.3
+MOST_GROWN = {False: MOST_DENSE, True: 20_000}  # parameters, without and with an accelerator
 ACCELERATED = 1.7  # the first widening on an accelerator, which small networks would leave idle
 BATCH = 2048  # the most points for an optimiser with a learning rate, which gains more from steps
 BOUNDARY = {1: 64, 2: 256, 3: 1024}  # points for each condition, by the number of coordinates
@@ -39,7 +40,9 @@ def _points_for(stage: Stage) -> int:
 def first_size(stage: Stage, recipe: Recipe) -> Size:
     boundary = BOUNDARY[min(len(stage.domain.names), 3)]
     accelerated = recipe.hardware.accelerated
-    widening = ACCELERATED if accelerated and not recipe.layers and len(stage.domain.names) > 1 else 1.0
+    # Measurements limit a fit long before its size does, and its statistics need a small network.
+    free = not recipe.layers and len(stage.domain.names) > 1 and all(term.kind != "data" for term in stage.terms)
+    widening = ACCELERATED if accelerated and free else 1.0
     points = min(_points_for(stage.widened(widening)), BATCH if recipe.has_rate and not accelerated else 16384)
     return Size(widening, recipe.points or points, recipe.boundary_points or boundary)
 

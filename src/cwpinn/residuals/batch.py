@@ -16,7 +16,7 @@ MOST_READINGS = 8192  # in one chunk of a nonlocal expression
 def chunk_size(compiled: Compiled, count: int, large: bool = False) -> int:
     devices = compiled.devices
     largest = LARGE_CHUNK if large or devices.accelerated else CHUNK
-    sizes = [size for size in (4, 64, 256, 1024, 4096, 16384) if size <= largest]
+    sizes = [size for size in (4, 64, 256, 1024, 2048, 4096, 8192, 16384) if size <= largest]
     sizes = [size for size in sizes if size * compiled.fan_out <= max(MOST_READINGS, 2 * largest)] or [1]
     return devices.count * next((size for size in sizes if size * devices.count >= count), sizes[-1])
 

@@ -89,12 +89,22 @@ class DataFit(Fit):
         flat = len(self.checks) > 1 and self.checks[-2].loss < PLATEAU * self.checks[-1].loss
         changed = self.tunes and (still or flat) and self._retune() > 1.5
         self.settled = still and not changed
-        if self.trial and (self.settled or self.stalled and self.fruitless):
-            self._take(trial=False)
-            self._weigh(self._noise(), self._precision())
-            self.settled, changed = False, True
         if changed:
             self.checks = []
+        if self.trial and self.settled:
+            self._end_trial()
+
+    def grow(self) -> bool:
+        grew = super().grow()
+        if self.trial and not grew:
+            self._end_trial()
+            return True
+        return grew
+
+    def _end_trial(self) -> None:
+        self._take(trial=False)
+        self._weigh(self._noise(), self._precision())
+        self.settled, self.checks = False, []
 
     def _is_still(self) -> bool:
         """Whether the change still to come is within the tolerance, or small beside the uncertainty from the noise."""

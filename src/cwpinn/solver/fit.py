@@ -13,9 +13,9 @@ from cwpinn.estimate.forward import estimate_error
 from cwpinn.estimate.linearised import Estimate, finite, linear_change
 from cwpinn.geometry import Domain, Points
 from cwpinn.plan.memory import fits_in_memory
-from cwpinn.plan.recipe import MOST_DENSE, Recipe
+from cwpinn.plan.recipe import Recipe
 from cwpinn.plan.scales import Scales
-from cwpinn.plan.sizes import Size, first_size, grown
+from cwpinn.plan.sizes import MOST_GROWN, Size, first_size, grown
 from cwpinn.plan.stage import plan_stage
 from cwpinn.plan.survey import Survey
 from cwpinn.plan.unknowns import value_and_slope
@@ -70,7 +70,7 @@ class Fit:
         survey = Survey(problem, domain, earlier.values if earlier else None)
         stage = plan_stage(survey, recipe, scales or survey.foresee())
         size = size or first_size(stage, recipe)
-        guessed = guess and guess.size(stage, size, recipe.points)
+        guessed = guess and guess.size(stage, size, recipe)
         self.trainer = Trainer(stage, recipe, seed, guessed or size)
         self.amplification = FIRST_AMPLIFICATION
         self.warm = bool(guessed)
@@ -173,7 +173,7 @@ class Fit:
             self._progress(lambda check: check.loss) < PROGRESS**2,
         )
         size = grown(trainer.base, trainer.size, denser=overfits, wider=saturated or not overfits)
-        too_large = trainer.base.widened(size.widening).model.size > MOST_DENSE[trainer.recipe.hardware.accelerated]
+        too_large = trainer.base.widened(size.widening).model.size > MOST_GROWN[trainer.recipe.hardware.accelerated]
         too_large = too_large or not fits_in_memory(trainer.base, trainer.recipe, size)
         patience = 1 if self.estimate and self.estimate.doubt else 3
         if not trainer.recipe.grow or self.fruitless >= patience or too_large or self.error < 1e-14:
@@ -192,6 +192,7 @@ class Fit:
             "size": asdict(trainer.size),
             "step": trainer.step,
             "setbacks": trainer.setbacks,
+            "warm": self.warm,
             "data_factors": trainer.data_factors,
             "state": [np.asarray(leaf) for leaf in jax.tree.leaves(trainer.state)],
             "checks": np.array([astuple(check) for check in self.checks]),
@@ -206,7 +207,7 @@ class Fit:
         trainer.step, trainer.data_factors, self.widening = record["step"], record["data_factors"], record["widening"]
         trainer.loss, trainer.prior, self.fruitless, self.before_growth, self.error = record["numbers"].tolist()
         trainer.state = jax.tree.unflatten(jax.tree.structure(trainer.state), record["state"])
-        trainer.setbacks = record["setbacks"]
+        trainer.setbacks, self.warm = record["setbacks"], bool(record["warm"])
         trainer.redraw()
         self.checks = [Check(int(step), *rest) for step, *rest in record["checks"].tolist()]
         self.piece = Piece(self.domain, trainer.base.widened(self.widening).model, record["theta"])

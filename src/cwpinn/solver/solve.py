@@ -76,6 +76,8 @@ def solve(
             if folder:
                 store.claim_for_run(folder, overwrite or resume)
             record = earlier_run(folder, problem, seed, overwrite) if folder and resume else None
+        options = [problem.training.steps, tolerance, int(seed), bool(record), bool(warm)]
+        job.require_agreement(lambda: store.digest([fingerprint(problem), options]).encode())
         march = march_from(record, folder, problem, recipe, tolerance, seed, warm)
         with jax.enable_x64(march.recipe.precision == "float64"):
             run = _Run(march, folder if job.is_first() else None, began, record)
@@ -120,7 +122,8 @@ class _Run:
             now = time.monotonic()
             # Leave time for one more round, a last check and the true error.
             late = now + (1.6 * max(rounds[-8:]) + 0.3) * bool(self.history) > deadline
-            stopped, late = job.anyone(march.fit.trainer.state.theta.tobytes(), stop.is_set(), late)
+            job.require_agreement(march.fit.trainer.state.theta.tobytes)
+            stopped, late = job.anyone(stop.is_set(), late)
             if stopped or late:
                 return "interrupted" if stopped else "not_converged"
             if self.folder and now - saved > CHECKPOINT_EVERY:

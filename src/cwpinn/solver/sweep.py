@@ -8,6 +8,7 @@ from typing import Any
 
 from cwpinn.errors import InputError
 from cwpinn.problem import Problem, limits
+from cwpinn.solution.folder import claim_for_run
 from cwpinn.solution.solution import Solution
 from cwpinn.solver.solve import require_problem, solve
 from cwpinn.solver.warm import extrapolated
@@ -24,7 +25,7 @@ def sweep(
     start: Solution | None = None,
     **options: Any,
 ) -> Iterator[Solution]:
-    """Yield a solution for each value of a parameter, or of any dotted key, in order.
+    """Yield a solution for each value of a parameter, or of any dotted key. Each is solved when it is asked for.
 
     The `options` are those of `solve`, and hold for each value. The runs are saved in `out/1`, `out/2`, ...
     A run that fails is not used as a start, and one that is interrupted is the last.
@@ -34,11 +35,13 @@ def sweep(
     if not 1 <= len(values) <= limits.SWEEP:
         raise InputError(f"a sweep takes 1 to {limits.SWEEP} values, not {len(values)}.")
     waiting = [problem.with_entries({key: value}) for value in values]  # now, so that a bad value shows at once
+    folders = [None if out is None else Path(out, str(number)) for number in range(1, len(values) + 1)]
+    for folder in filter(None, folders):
+        claim_for_run(folder, bool(options.get("overwrite") or options.get("resume")))
 
     def solutions() -> Iterator[Solution]:
         solved: list[tuple[Any, Solution]] = []  # the first that went well, and the latest two
-        for number, value in enumerate(values, 1):
-            folder = None if out is None else Path(out, str(number))
+        for value, folder in zip(values, folders, strict=True):
             solution = solve(waiting.pop(0), out=folder, start=_start(solved, value) if solved else start, **options)
             yield solution
             if solution.status == "interrupted":

@@ -67,6 +67,8 @@ def result_of(march: March, status: str, seconds: float) -> dict[str, Any]:
     problem, fit = march.problem, march.fit
     evidence = fit.evidence if isinstance(fit, DataFit) else None
     doubts = _doubts(evidence, ended=status == "converged" or bool(march.course.outcome)) if evidence else []
+    if isinstance(fit, DataFit) and fit.trial:
+        doubts.append(f"So far it has used a sample of {fit.counts.sum()} of the {fit.total} measured values.")
     # Constants that were fitted by a model that is wrong mean nothing, and stated noise is a claim that can fail.
     tested = problem.unknowns or any(one.noise is not None for one in problem.data)
     refuted = bool(status == "converged" and evidence and evidence.misfits and tested)

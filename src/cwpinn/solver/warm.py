@@ -8,7 +8,8 @@ import numpy as np
 from cwpinn.errors import InputError
 from cwpinn.geometry import Domain
 from cwpinn.model.model import NET, Model
-from cwpinn.plan.sizes import Size, widenings
+from cwpinn.plan.recipe import Recipe
+from cwpinn.plan.sizes import MOST_ROWS, Size, widenings
 from cwpinn.plan.stage import Stage
 from cwpinn.problem import Problem
 from cwpinn.problem.numeric import evaluate
@@ -29,16 +30,17 @@ class Guess:
     weights: np.ndarray  # [N]
     amplification: float  # of the root of the loss into the estimated error, at the last check
 
-    def size(self, stage: Stage, first: Size, points: int | None) -> Size | None:
-        """None if the plan now wants another kind of network."""
-        widening = next((one for one in widenings() if _alike(stage.widened(one).model, self.piece.model)), 0)
+    def size(self, stage: Stage, first: Size, recipe: Recipe) -> Size | None:
+        """None if the plan now wants another network. Sizes that the user has stated are kept."""
+        allowed = widenings() if recipe.grow or not recipe.layers else [first.widening]
+        widening = next((one for one in allowed if _alike(stage.widened(one).model, self.piece.model)), 0)
         if not widening:
             return None
-        # Points on a shared end were counted in both windows or in neither.
-        points = points or max(first.points, 256 * round(len(self.points) / 256))
-        return replace(
-            first, widening=widening, points=points, boundary_points=first.boundary_points * (points // first.points)
-        )
+        # Rounded, since points on a shared end count in both windows.
+        earlier = 256 * round(min(len(self.points), 2 * MOST_ROWS * self.piece.model.size) / 256)
+        points = recipe.points or max(first.points, earlier)
+        boundary = recipe.boundary_points or first.boundary_points * (points // first.points)
+        return replace(first, widening=widening, points=points, boundary_points=boundary)
 
     def give_to(self, trainer: Trainer) -> None:
         domain, points = trainer.stage.domain, trainer.state.cloud.points.copy()

@@ -29,6 +29,8 @@ def _length(values: jax.Array) -> jax.Array:
 
 
 class Adam:
+    """SOAP is Adam too, in other coordinates."""
+
     longest_run: ClassVar[int] = 100
 
     def __init__(self, objective: Objective, weighting: Weighting, radii: np.ndarray, recipe: Recipe) -> None:
@@ -38,12 +40,9 @@ class Adam:
         self._adam = optax.chain(direction, optax.scale_by_learning_rate(staircase(recipe.learning_rate)))
         self._compiled = Loop(self._steps)
 
-    def init(self, theta: np.ndarray) -> Any:
+    def init(self, theta: np.ndarray, loss: float = np.inf) -> Any:
         """Optax's state, and a factor on the learning rate."""
         return self._adam.init(theta), np.ones((), theta.dtype)
-
-    def warm(self, memory: Any, loss: float) -> Any:
-        return memory[0], memory[1] / 4  # its first steps move every weight by the whole rate
 
     def cautious(self, memory: Any) -> Any:
         return memory[0], memory[1] / 4

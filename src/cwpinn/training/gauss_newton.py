@@ -23,11 +23,8 @@ class GaussNewton:
 
     longest_run: ClassVar[int] = 3
 
-    def init(self, theta: np.ndarray) -> Any:
-        return np.array([FIRST_DAMPING, 4.0])
-
-    def warm(self, memory: Any, loss: float) -> Any:
-        return np.array([min(FIRST_DAMPING, WARM * loss), DOWN[1]])
+    def init(self, theta: np.ndarray, loss: float = np.inf) -> Any:
+        return np.array([min(FIRST_DAMPING, WARM * loss), 4.0])
 
     def cautious(self, memory: Any) -> Any:
         return np.array([100 * memory[0], DOWN[0]])

@@ -20,11 +20,8 @@ class Lbfgs:
         self._objective = objective
         self._compiled = Loop(self._steps)
 
-    def init(self, theta: np.ndarray) -> Any:
+    def init(self, theta: np.ndarray, loss: float = np.inf) -> Any:
         return ()
-
-    def warm(self, memory: Any, loss: float) -> Any:
-        return memory
 
     def cautious(self, memory: Any) -> Any:
         return memory

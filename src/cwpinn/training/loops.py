@@ -35,6 +35,7 @@ class Loop:
         if not self._run:
             closed, shapes = jax.make_jaxpr(self._function, return_shape=True)(*arguments)
             jaxpr, self._numbers, self._results = closed.jaxpr, closed.consts, jax.tree.structure(shapes)
-            run = compiled(lambda numbers, leaves: jaxpr_as_fun(ClosedJaxpr(jaxpr, numbers))(*leaves))
+            # Without its unused arguments, the text would not show which of them a program reads.
+            run = compiled(lambda numbers, leaves: jaxpr_as_fun(ClosedJaxpr(jaxpr, numbers))(*leaves), keep_unused=True)
             self._run = _earliest(_Program(run.lower(self._numbers, leaves).as_text(), run))
         return jax.tree.unflatten(self._results, jax.device_get(self._run(self._numbers, leaves)))

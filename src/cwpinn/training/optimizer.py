@@ -21,10 +21,8 @@ class State(NamedTuple):
 class Optimizer(Protocol):
     longest_run: ClassVar[int]  # steps in one call
 
-    def init(self, theta: np.ndarray) -> Any: ...
-
-    def warm(self, memory: Any, loss: float) -> Any:
-        """The memory with which to begin from parameters that already have this loss."""
+    def init(self, theta: np.ndarray, loss: float = np.inf) -> Any:
+        """Its first memory. The loss is given after a warm start."""
 
     def cautious(self, memory: Any) -> Any:
         """The memory with which to try again after a NaN."""

@@ -75,7 +75,7 @@ class Trainer:
         theta, points, weights = self._cast((theta, points, weights))
         loss = square(residuals(self.objective.groups(points, weights), theta))
         if loss < np.inf:
-            memory, kept = self.optimizer.warm(self.state.memory, loss), self.state.weights
+            memory, kept = self.optimizer.init(theta, loss), self.state.weights
             kept = {"weights": weights} if self.recipe.method.startswith("cw") else kept
             self.state = self._cast(State(theta, memory, kept, Cloud(points, points)))
 
