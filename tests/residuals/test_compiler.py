@@ -14,6 +14,7 @@ from cwpinn.model.network import Layer, Network
 from cwpinn.problem.symbols import symbol
 from cwpinn.residuals.batch import Batch, values_at
 from cwpinn.residuals.compiler import Compiled, Placed
+from cwpinn.training.normal_equations import NormalEquations
 from cwpinn.training.objective import Group, jacobian_blocks, residuals
 
 PROBLEM = cwpinn.Problem(
@@ -231,4 +232,4 @@ def test_rows_and_jacobian_stay_in_step_over_several_chunks_and_groups():
     groups = [Group("", compiled, BARE, points, points["t"]), Group("", compiled, BARE, few, np.array(7.0))]
     step = np.random.default_rng(2).normal(0, 1e-6, BARE.size)
     change = (residuals(groups, theta + step) - residuals(groups, theta - step)) / 2
-    np.testing.assert_allclose(step @ dense_jacobian(groups, theta), change, atol=1e-13)
+    np.testing.assert_allclose(NormalEquations(groups, theta).push_forward(step), change, atol=1e-13)

@@ -90,8 +90,9 @@ def test_a_time_limit_ends_a_run_with_advice():
 
 
 def test_a_run_too_large_for_the_memory_is_refused_before_it_starts():
+    training = {"optimizer": "gauss-newton", "layers": [2000, 2000], "points": 10**7}
     with pytest.raises(cwpinn.InputError, match="GiB"):
-        cwpinn.solve(bundled("burgers").with_entries({"training.layers": [2000, 2000], "training.points": 10**7}))
+        cwpinn.solve(bundled("burgers").with_entries({"training": training}))
 
 
 def test_importing_and_solving_change_no_global_jax_setting():

@@ -47,7 +47,8 @@ def sweep(
 
         options = {"tolerance": tolerance, "time_limit": time_limit, "resume": resume, "overwrite": overwrite}
         runs = solutions(problem, name, numbers, out=out, start=loaded(start), seed=seed, stop=stop, **options)
-        rows, code = [], 0
+        rows: list[dict[str, Any]] = []
+        code = 0
         for number, solution in zip(numbers, runs, strict=False):
             result = solution.result
             say(

@@ -47,7 +47,7 @@ def require_agreement(state: Callable[[], bytes]) -> None:
 
 def anyone(*wishes: bool) -> list[bool]:
     """Whether any process has each wish."""
-    return _from_all(*wishes).any(axis=0).tolist()
+    return [bool(column.any()) for column in _from_all(*wishes).T]
 
 
 @contextmanager

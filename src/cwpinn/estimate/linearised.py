@@ -12,13 +12,14 @@ import numpy as np
 import sympy
 
 from cwpinn.geometry import Place, Points
+from cwpinn.plan.memory import FEWEST_CHECKED
 from cwpinn.plan.terms import START, given, state_of
 from cwpinn.plan.unknowns import value_and_slope
 from cwpinn.problem import Problem
 from cwpinn.problem.symbols import jet
 from cwpinn.residuals.batch import Batch, chunk_size, count_of
 from cwpinn.residuals.compiler import Compiled
-from cwpinn.training.normal_equations import NormalEquations
+from cwpinn.training.normal_equations import MOST_KEPT, NormalEquations
 from cwpinn.training.objective import Group, residuals, square
 from cwpinn.training.trainer import CHECK, Trainer
 
@@ -127,8 +128,9 @@ def _fresh_groups(trainer: Trainer) -> list:
     count = min(2 * max(trainer.size.points, 128), MOST_POINTS)
     others = trainer.other_groups(2 * trainer.size.boundary_points, rng, finer=2)
     if objective.model.size > LARGE and trainer.recipe.optimizer != "gauss-newton":
-        count = min(count, max(256, FEW_ROWS // len(objective.equations.local)))
-        others = [_thinned(group, 256, rng) for group in others]
+        rows = int(np.clip(MOST_KEPT // objective.model.size, FEWEST_CHECKED, FEW_ROWS))
+        count = min(count, max(rows // 8, rows // len(objective.equations.local)))
+        others = [_thinned(group, rows // 8, rng) for group in others]
     near = rng.permutation(trainer.neighbours(1, rng)[0][0])[: count // 4].astype(float)
     candidates = objective.draw(4 * count, rng)
     size = chunk_size(objective.equations, count // 2)

@@ -10,6 +10,7 @@ from cwpinn.problem.symbols import jets_in
 
 SHARE = 0.8  # of a device's memory
 MOST_ACTIVATIONS = {False: 2**25, True: 2**28}  # numbers that one backward pass keeps, without and with an accelerator
+FEWEST_CHECKED = 64  # rows of each term, whose Jacobian in float64 the error estimate keeps
 COPIES = {"adam": 8, "soap": 24, "lbfgs": 110}  # of the parameters
 
 
@@ -28,7 +29,8 @@ def bytes_needed(stage: Stage, recipe: Recipe, size: Size) -> float:
     else:
         units = sum(layer.width for head in model.heads for layer in head.network.layers)
         kept = min(points * channels * units / recipe.hardware.devices, MOST_ACTIVATIONS[recipe.hardware.accelerated])
-        numbers += 1.5 * kept + model.size * COPIES[recipe.optimizer]
+        checked = 2 * FEWEST_CHECKED * sum(len(term.expressions) for term in stage.terms)
+        numbers += 1.5 * kept + model.size * (COPIES[recipe.optimizer] + checked)
     return numbers * np.dtype(recipe.precision).itemsize
 
 
