@@ -22,7 +22,7 @@ from cwpinn.training.gauss_newton import GaussNewton
 from cwpinn.training.objective import Objective
 from cwpinn.training.optimizer import State
 
-PROBLEMS = ("kdv_soliton", "disk_robin")
+PROBLEMS = ("disk_robin", "kdv_soliton")
 SIZES = {"layers": [128] * 4, "points": 1024, "steps": 10**9}
 OPTIMIZERS = {
     "SOAP": "soap",
@@ -92,7 +92,7 @@ def race(file: Path, name: str, seconds: float) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=40)
+    parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--problems", nargs="+", default=PROBLEMS, help="files of problems/ that have an `exact`")
     parser.add_argument("--optimizers", nargs="*", default=OPTIMIZERS, choices=OPTIMIZERS, help="none: only print")
     arguments = parser.parse_args()
