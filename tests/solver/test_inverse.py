@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import curve_fit
 
 import cwpinn
+from cwpinn.paper.experiments import PROBLEMS
 
 TIMES = np.linspace(0.1, 4, 40)
 
@@ -73,6 +74,16 @@ def test_an_unknown_field_does_not_follow_the_noise():
     solution = cwpinn.solve(problem, time_limit=120)
     # Twice differencing the data would give an error of about 10.
     assert solution.error["f"]["rel_l2"] < 0.15 and solution.error["u"]["rel_l2"] < 0.007
+
+
+def test_an_unknown_field_does_not_bend_to_hide_the_error_of_the_networks():
+    """With `u` known on the boundary, 60 values with a noise of 2% of its size give it to well under 1%."""
+    conditions = ["a = 1/d on boundary", "u = 0 on boundary"]
+    problem = cwpinn.load_problem(PROBLEMS / "poisson.toml", {"conditions": conditions, "training": None})
+    solution = cwpinn.solve(problem, time_limit=60)
+    assert solution.status == "converged"
+    assert solution.error["u"]["rel_l2"] < 6e-3
+    assert all(solution.error[name]["rel_l2"] < 3 * solution.estimated_error[name] for name in "ua")
 
 
 def test_an_unknown_delay_is_found():

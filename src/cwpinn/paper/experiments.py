@@ -25,6 +25,7 @@ class Experiment:
     formula: Callable[..., answers.Arrays] | None = None  # the wake has measurements instead
     grid: dict[str, np.ndarray] = field(default_factory=dict)  # of its pictures
     changes: dict[str, Any] = field(default_factory=dict)  # to the file
+    rba_power: int = 1  # which of its authors' two forms
     methods: tuple[str, ...] = PAPER_METHODS
     time_limit: float = 60.0  # of the default solver
     settable: tuple[str, ...] = ("training.",)  # the keys that leave the true solution what it is
@@ -34,7 +35,7 @@ def _even(count: int) -> np.ndarray:
     return np.linspace(0, 1, count)
 
 
-_HEAT = Experiment("Heat, 1,000 points", "heat", 2000, answers.heat, {"t": _even(51), "x": _even(401)})
+_HEAT = Experiment("Heat, 1,000 points", "heat", 2000, answers.heat, {"t": _even(51), "x": _even(401)}, rba_power=2)
 _KLEIN_GORDON = Experiment(
     "Klein-Gordon, as printed",
     "klein_gordon",
@@ -116,7 +117,8 @@ class Run:
             problem = problem.with_entries(training)
             return problem.with_entries(self.overrides) if self.overrides else problem
         shortened = {"training.steps": experiment.short_steps} if self.short else {}
-        return problem.with_entries({"training.method": self.method, **shortened, **self.overrides})
+        form = {"training.power": experiment.rba_power} if self.method == "rba" else {}
+        return problem.with_entries({"training.method": self.method, **form, **shortened, **self.overrides})
 
     def answer(self, problem: Problem) -> answers.Answer:
         if self.experiment.formula:

@@ -124,13 +124,15 @@ class DataFit(Fit):
         evidence = self.evidence
         assert evidence
         ratio = evidence.physics / max(evidence.data, 1e-300)
+        # If a fall raised the ratio, it is the networks that limit the equations, and not the data's pull. A field
+        # that only the data decides would then bend to hide the networks' own error, so it gets less patience.
+        helped = self.ratio * (1.5 if self.smooths else 5)
         if not self.smooths and self.share > STRICT:
             self.share = max(0.03 * self.share, STRICT)
         elif ratio > 3 * BALANCE and self.smooths:
             self.share = min(self.share * min(ratio / BALANCE, 3), SHARES[1])
-        elif ratio < min(BALANCE / 2, 5 * self.ratio) and evidence.physics > SLACK * self.part * evidence.unit:
-            # If the last fall raised the ratio, it is the networks that limit the equations, and not the data's pull.
-            self.ratio = ratio
+        elif ratio < min(BALANCE / 2, helped) and evidence.physics > SLACK * self.part * evidence.unit:
+            self.ratio = min(ratio, self.ratio) if self.smooths else ratio
             self.share = max(self.share * max(ratio / BALANCE, 0.03), SHARES[0])
         return self._weigh(self._noise(), self._precision())
 
