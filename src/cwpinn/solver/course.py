@@ -1,4 +1,4 @@
-"""Where a run stands, and the decisions of its first sweep: when to begin a window again, and how long the next is."""
+"""Where a run stands, and the decisions of its first lap: when to begin a window again, and how long the next is."""
 
 import math
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ class Course:
     length: float  # of the next new window
     later_length: float  # what the second window tries
     steps: int = 0
-    sweep: int = 0
+    lap: int = 0
     cursor: int = 0  # the window in hand
     arrived: int = 0  # its own step when this visit began
     attempts: int = 0  # windows begun, kept or not

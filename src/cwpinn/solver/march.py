@@ -1,6 +1,6 @@
-"""A run: its windows of time, and the sweeps over them that bring the whole error within the tolerance.
+"""A run: its windows of time, and the laps over them that bring the whole error within the tolerance.
 
-The first sweep lays the windows out, halving one that will not fit. Each later sweep asks more of every window. So a
+The first lap lays the windows out, halving one that will not fit. Each later lap asks more of every window. So a
 whole solution exists early, and no decision depends on the clock. A steady problem is one window.
 """
 
@@ -25,8 +25,8 @@ from cwpinn.solver.fit import Fit, constant_errors, relative_errors
 from cwpinn.solver.warm import Guess, WarmStart
 from cwpinn.training.objective import UndefinedError
 
-ROUGH = 1e-4  # the first sweep's aim, unless the tolerance is looser
-VISIT = 60  # steps in a window in the first sweep; later sweeps allow more
+ROUGH = 1e-4  # the first lap's aim, unless the tolerance is looser
+VISIT = 60  # steps in a window in the first lap; later laps allow more
 MOST_WINDOWS = 2000
 EAGER = 9  # steps
 
@@ -70,7 +70,7 @@ class March:
         if self.course.outcome:  # it may have a tighter tolerance now, or more steps
             self.course = replace(self.course, outcome="", idle=0)
             if self.recipe.steps is None and self.complete:
-                self._after_sweep()
+                self._after_lap()
 
     @property
     def fit(self) -> Fit:
@@ -137,7 +137,7 @@ class March:
         fit.trainer.advance(1 if fit.warm and before < EAGER and fixed is None else allowed - course.steps)
         course.steps += fit.trainer.step - before
         if fit.trainer.diverged:
-            if self.adapts and course.sweep == 0 and course.shorten(self._length(fit)):
+            if self.adapts and course.lap == 0 and course.shorten(self._length(fit)):
                 self._begin(self.bounds(self.fits.pop())[0])
             else:
                 course.outcome = "diverged"
@@ -147,7 +147,7 @@ class March:
         fit.check()
         if fit is self.fits[-1] and self.converged:
             course.outcome = "converged"
-        elif not (course.sweep == 0 and self._began_again()) and self._visit_is_over():
+        elif not (course.lap == 0 and self._began_again()) and self._visit_is_over():
             self._move_on()
         return True
 
@@ -207,13 +207,13 @@ class March:
         if fit.stalled and not fit.grow():
             course.idle += 1
             return True
-        spent = fit.trainer.step - course.arrived >= VISIT * (1 + course.sweep)
-        return spent and not self.alone and (course.sweep > 0 or fit.error < FITS)
+        spent = fit.trainer.step - course.arrived >= VISIT * (1 + course.lap)
+        return spent and not self.alone and (course.lap > 0 or fit.error < FITS)
 
     def _move_on(self) -> None:
         course, fit = self.course, self.fit
         if self.bounds(fit)[1] == self.end:
-            self._after_sweep()
+            self._after_lap()
         elif course.cursor + 1 < len(self.fits):
             self._visit(course.cursor + 1)
         elif fit.error > 0.3 or self._blows_up() or len(self.fits) >= max(MOST_WINDOWS, self.recipe.windows or 0):
@@ -227,7 +227,7 @@ class March:
         grown = any(size > 1e5 * (first.sizes[name] + abs(first.offsets[name])) for name, size in last.sizes.items())
         return grown and self._length(self.fit) < 1e-5 * (self.bounds(self.fit)[0] - self.start)
 
-    def _after_sweep(self) -> None:
+    def _after_lap(self) -> None:
         course, error = self.course, self.error
         if self.converged:
             course.outcome = "converged"
@@ -235,7 +235,7 @@ class March:
             course.outcome = "stalled"
         else:
             lower = min(course.target, error) * min(0.5, max(0.01, 0.5 * self.tolerance / error))
-            course.target, course.sweep = self.tolerance if self.alone else lower, course.sweep + 1
+            course.target, course.lap = self.tolerance if self.alone else lower, course.lap + 1
             self._visit(0)
 
     def _visit(self, number: int) -> None:

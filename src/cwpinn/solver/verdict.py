@@ -58,7 +58,7 @@ def plan_of(march: March) -> dict[str, str]:
     if march.adapts or not march.alone:
         count = len(march.fits) + math.ceil((march.end - march.bounds(march.fits[-1])[1]) / march.course.length - 1e-9)
         plan["windows"] = (
-            f"{count}{', more if needed' * (march.adapts and not march.course.sweep and not march.course.outcome)}"
+            f"{count}{', more if needed' * (march.adapts and not march.course.lap and not march.course.outcome)}"
         )
     return {key: text for key, text in plan.items() if text}
 
