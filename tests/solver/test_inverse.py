@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 from scipy.optimize import curve_fit
+from scipy.stats import multivariate_normal
 
 import cwpinn
+from cwpinn.estimate.statistics import likeliest_multiple
 from cwpinn.paper.experiments import PROBLEMS
+from cwpinn.plan.open_sides import slope_terms
+from cwpinn.plan.recipe import choose_recipe
 
 TIMES = np.linspace(0.1, 4, 40)
 
@@ -98,3 +102,66 @@ def test_an_unknown_delay_is_found():
         data=[{"table": {"t": t, "y": noisy(1 - t + np.maximum(t - 0.8, 0) ** 2 / 2, 1e-3)}}],
     )
     assert cwpinn.solve(problem, time_limit=30).unknowns["tau"]["value"] == pytest.approx(0.8, abs=0.003)
+
+
+@pytest.mark.parametrize(("roughness", "start"), [(0.1, 1e-2), (0.1, 1e3), (3.0, 1e-2), (3.0, 1.0)])
+def test_a_penalty_gets_the_strength_that_makes_the_data_most_probable(roughness, start):
+    rng = np.random.default_rng(0)
+    design, penalty = rng.standard_normal((30, 12)), np.eye(12)[:8]
+    data = design @ (rng.standard_normal(12) * np.repeat([roughness, 5], [8, 4])) + rng.standard_normal(30)
+    centre = np.full(12, 0.05)  # of the other prior, whose precision is 0.01
+
+    def before(strength):
+        covariance = np.linalg.inv(0.01 * np.eye(12) + strength * penalty.T @ penalty)
+        return covariance @ centre * 0.01, covariance
+
+    def probability(strength):
+        mean, covariance = before(strength)
+        return multivariate_normal.logpdf(data, design @ mean, design @ covariance @ design.T + np.eye(30))
+
+    rows = np.vstack([design, start**0.5 * penalty])
+    covariance = np.linalg.inv(rows.T @ rows + 0.01 * np.eye(12))
+    means = rows @ covariance @ (design.T @ data + 0.01 * centre) - np.append(data, np.zeros(8))
+    found = start * likeliest_multiple(means, rows @ covariance @ rows.T, 30)
+    assert probability(found) > max(map(probability, np.logspace(-3, 6, 200))) - 0.3
+
+
+def membrane(twist):
+    """On a disc, with nothing said of its rim."""
+    rng = np.random.default_rng(0)
+    radius, angle = np.sqrt(rng.uniform(0, 0.9, 40)), rng.uniform(0, 2 * np.pi, 40)
+    x, y = radius * np.cos(angle), radius * np.sin(angle)
+    return cwpinn.Problem(
+        fields=["u"],
+        domain={"x": (-1, 1), "y": (-1, 1)},
+        shapes={"disc": {"center": [0, 0], "radius": 1}},
+        region="disc",
+        equations=["laplace(u) = -4"],
+        data=[{"table": {"x": x, "y": y, "u": noisy(1 - x**2 - y**2 + twist * x * y, 0.01)}}],
+        exact={"u": f"1 - x^2 - y^2 + {twist}*x*y"},
+    )
+
+
+@pytest.mark.parametrize(("twist", "most"), [(0, 3e-3), (0.5, 1.5e-2)])
+def test_values_on_an_open_side_are_kept_level_only_if_the_data_agrees(twist, most):
+    solution = cwpinn.solve(membrane(twist), time_limit=60)
+    assert solution.status == "converged"
+    assert solution.error["u"]["rel_l2"] < min(most, 3 * solution.estimated_error["u"])
+
+
+def test_slopes_are_taken_along_the_sides_that_lack_a_condition():
+    problem = cwpinn.Problem(
+        fields=["u"],
+        domain={"x": (0, 2), "t": (0, 50)},
+        equations=["u_t = u_xx"],
+        conditions=["u_x = 0 at x = 0"],
+        data=[{"table": {"x": np.ones(40), "t": TIMES, "u": TIMES}}],
+    )
+    (term,) = slope_terms(problem, choose_recipe(problem))
+    points = term.draw(0, None)
+    wall = points["x"] == 2
+    assert wall.mean() == 0.5 and (points["t"][~wall] == 0).all()
+    assert np.abs(points["given(0)"]) == pytest.approx(2 * ~wall)
+    assert np.abs(points["given(1)"]) == pytest.approx(50 * wall)
+    closed = problem.with_entries({"conditions": ["u_x = 0 on boundary", "u = 0 at t = 0"]})
+    assert not slope_terms(closed, choose_recipe(closed))

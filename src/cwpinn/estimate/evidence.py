@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cwpinn.estimate.linearised import LARGE, ErrorEquation, Estimate, finite
-from cwpinn.estimate.statistics import Posterior, inseparable, misfit
+from cwpinn.estimate.statistics import Posterior, inseparable, likeliest_multiple, misfit
 from cwpinn.plan.unknowns import value_and_slope
 from cwpinn.problem import Problem
 from cwpinn.problem.statements import Measurement
@@ -28,6 +28,7 @@ class Evidence:
     physics: float  # the loss of the equations and conditions at fresh points
     data: float
     determined: float  # how many parameters are settled by other things than the prior
+    multiples: list[float]  # by which the data asks to multiply the factor on each term of slopes
 
 
 def weigh_evidence(
@@ -36,7 +37,9 @@ def weigh_evidence(
     """In the estimate, `own_errors` is the change still to come, and `errors` adds the uncertainty from the noise."""
     equation = ErrorEquation(problem, trainer)
     estimate, theta, columns = equation.estimate(1.0), equation.theta, len(measured)
-    groups = [group for group in equation.groups if isinstance(group, Group)]
+    kinds = list(zip((term.kind for term in trainer.stage.terms), equation.groups, strict=False))
+    physics = [group for kind, group in kinds if kind not in ("data", "slopes")]
+    sides = [group for kind, group in kinds if kind == "slopes"]
     data, terms = trainer.other_groups(0, trainer.rng(CHECK), kind="data"), trainer.stage.terms[-columns:]
     posterior = Posterior.of(equation.equations.dense()) if len(theta) <= LARGE else None
 
@@ -62,9 +65,10 @@ def weigh_evidence(
         [],
         list(filter(None, misfits)),
         finite(unit),
-        finite(square(residuals(groups[:-columns], theta))),
+        finite(square(residuals(physics, theta))),
         finite(data_loss),
         posterior.well_determined(trainer.prior) if posterior else 0.0,
+        [_multiple([*data, side], equation, posterior, unit) if posterior else 1.0 for side in sides],
     )
     if not posterior:
         return estimate, evidence
@@ -81,3 +85,10 @@ def weigh_evidence(
         },
         inseparable=[name for name, flag in zip(slopes, inseparable(covariance), strict=True) if flag],
     )
+
+
+def _multiple(groups: Sequence[Group], equation: ErrorEquation, posterior: Posterior, unit: float) -> float:
+    """For the last group's factor, given the data in the others."""
+    rows = np.vstack([group.dense_jacobian(equation.theta) for group in groups])
+    means = (residuals(groups, equation.theta) + rows @ equation.step) / math.sqrt(unit)
+    return likeliest_multiple(means, posterior.covariance(rows), len(rows) - groups[-1].factors.size)

@@ -11,6 +11,9 @@ from cwpinn.problem.statements import Measurement
 
 INSEPARABLE = 1e6  # the variance inflation from which a constant cannot be told from the others
 MOST_NEIGHBOURS = 20_000
+MULTIPLES = np.logspace(-2, 10, 49)  # of a penalty
+MOST_DOMINANCE = 1e3
+LEAST_GAIN = 0.5  # of chi-square
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,11 @@ class Posterior:
         rows = self.vectors[len(self.vectors) - last :]
         return rows / self.values @ rows.T
 
+    def covariance(self, rows: np.ndarray) -> np.ndarray:
+        """Of the linear functions [K, parameters]."""
+        projected = rows @ self.vectors
+        return projected / self.values @ projected.T
+
     def sample(self, factor: float, rng: np.random.Generator) -> np.ndarray:
         return self.vectors @ (rng.standard_normal(len(self.values)) * np.sqrt(factor / self.values))
 
@@ -40,6 +48,30 @@ class Posterior:
     def well_determined(self, prior: float) -> float:
         """How many directions the data and the equations settle, rather than the prior (MacKay's gamma)."""
         return float(np.sum(np.clip(1 - (prior + 1e-14 * self.values[-1]) / self.values, 0, 1)))
+
+
+def likeliest_multiple(means: np.ndarray, covariance: np.ndarray, measured: int) -> float:
+    """By what to multiply a penalty, so that the data is most probable; one if little is gained.
+
+    The arguments are the posterior of the loss's rows in units of chi-square: `measured` of data, then the penalty's.
+    The evidence for a further penalty is how much more it expects to be met after the data than before.
+    """
+    data, rest = slice(measured), slice(measured, None)
+    undone = covariance[rest, data] @ np.linalg.pinv(np.eye(measured) - covariance[data, data], 1e-9, hermitian=True)
+    after = means[rest], covariance[rest, rest]
+    before = after[0] + undone @ means[data], after[1] + undone @ covariance[data, rest]
+
+    def cost(mean: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, float]:
+        variances, directions = np.linalg.eigh(spread)
+        variances, more = np.clip(variances, 0, 1), MULTIPLES[:, None] - 1
+        costs = more * (mean @ directions) ** 2 / (1 + more * variances) + np.log1p(more * variances)
+        return costs.sum(axis=1), variances[-1]
+
+    costs, dominance = cost(*after)
+    costs -= cost(*before)[0]
+    # Once the penalty outweighs all else in a direction, the evidence is flat, and rounding would decide.
+    costs[(MULTIPLES > 1) & (MULTIPLES * dominance > MOST_DOMINANCE * (1 - dominance))] = np.inf
+    return float(MULTIPLES[costs.argmin()]) if costs.min() < -LEAST_GAIN else 1.0
 
 
 def inseparable(covariance: np.ndarray) -> np.ndarray:

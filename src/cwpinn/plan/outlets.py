@@ -1,10 +1,6 @@
 """A flow's outlet, where users often give no velocity, needs a condition all the same. It gets the usual one."""
 
-import numpy as np
-
-from cwpinn.errors import InputError
-from cwpinn.geometry import Place
-from cwpinn.plan.terms import face_place
+from cwpinn.plan.terms import face_place, fields_named_on
 from cwpinn.problem import Problem
 from cwpinn.problem.statements import Condition
 from cwpinn.problem.symbols import jet, jets_in
@@ -25,7 +21,7 @@ def outlet_conditions(problem: Problem) -> list[Condition]:
     pressures = problem.fields.keys() - viscous
     for face in ((name, side) for name in domain.space for side in (0, 1) if along.keys() == set(domain.space)):
         place, name = face_place(face, domain), face[0]
-        named = _fields_named_on(place, problem)
+        named = fields_named_on(place, problem)
         if named is not None and not named & {*along.values()} and name not in problem.periodic.get(along[name], ()):
             where = f"at {name} = {place.fixed[0][1]:g}"
             free = [field for field in along.values() if field != along[name] or not named & pressures]
@@ -33,19 +29,3 @@ def outlet_conditions(problem: Problem) -> list[Condition]:
                 Condition(f"{field}_{name} = 0 {where} (assumed)", jet(field, [name]), place) for field in free
             ]
     return conditions
-
-
-def _fields_named_on(face: Place, problem: Problem) -> set[str] | None:
-    """By conditions that hold on some of this face. None if the region does not reach it."""
-    domain, rng, named = problem.domain, np.random.default_rng(0), set()
-    ((name, bound),) = face.fixed
-    try:
-        domain.sample(face, 1, rng)
-    except InputError:
-        return None
-    for condition in problem.conditions:
-        points = domain.sample(condition.place, 512, rng)
-        on_face = np.abs(points[name] - bound) < 1e-9 * np.ptp(domain.bounds[name])
-        if len(condition.place.fixed) <= 1 and on_face.any():
-            named |= {one.field for one in jets_in(condition.residual)}
-    return named

@@ -38,6 +38,7 @@ class Recipe:
     learning_rate: LearningRate = LearningRate()
     built_in: bool = False
     grow: bool = False
+    tunes_data: bool = False  # whether there is data, and the solver chooses its factor
     windows: int | None = 1
 
     @property
@@ -90,6 +91,7 @@ def choose_recipe(problem: Problem, hardware: Hardware | None = None) -> Recipe:
             scale_inputs=True,
             built_in=True,
             grow=adapts,
+            tunes_data=bool(problem.data) and optimizer == "gauss-newton" and "data" not in training.weights,
             windows=None if adapts else 1,
             **_BY_OPTIMIZER[optimizer],
         )

@@ -14,6 +14,7 @@ from cwpinn.plan.ansatz import holds
 from cwpinn.plan.foci import Focused
 from cwpinn.plan.heads import choose_heads, wraps_by_construction
 from cwpinn.plan.networks import first_weights
+from cwpinn.plan.open_sides import slope_terms
 from cwpinn.plan.recipe import Recipe
 from cwpinn.plan.scales import Scales, residual_size
 from cwpinn.plan.structure import find_structure
@@ -71,7 +72,7 @@ def plan_stage(survey: Survey, recipe: Recipe, scales: Scales) -> Stage:
         stage,
         terms=(
             *(_focused(_scaled(term, survey, scales, relief), attractors, domain) for term in terms),
-            *(_scaled(term, survey, scales, relief) for term in survey.others),
+            *(_scaled(term, survey, scales, relief) for term in (*slope_terms(problem, recipe), *survey.others)),
         ),
         singularities=tuple(dict.fromkeys(one.description for one in singularities)),
         input_frequencies=tuple(heads.values()),

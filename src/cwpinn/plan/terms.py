@@ -22,7 +22,7 @@ ROW_WEIGHTS = "weight()"  # a column of the points, with a mean of one
 
 @dataclass(frozen=True)
 class Term:
-    kind: str  # "equations", "conditions", "start" (of a later window), or "data"
+    kind: str  # "equations", "conditions", "start" (of a later window), "slopes" (on open sides), or "data"
     name: str
     expressions: tuple[sympy.Expr, ...]
     draw: Draw  # its points may carry further columns, which the expressions read by name
@@ -37,6 +37,22 @@ def given(number: int = 0) -> sympy.Symbol:
 
 def face_place(face: Face, domain: Domain) -> Place:
     return Place(fixed=((face[0], domain.bounds[face[0]][face[1]]),))
+
+
+def fields_named_on(face: Place, problem: Problem) -> set[str] | None:
+    """By conditions that hold on some of this face. None if the region does not reach it."""
+    domain, rng, named = problem.domain, np.random.default_rng(0), set()
+    ((name, bound),) = face.fixed
+    try:
+        domain.sample(face, 1, rng)
+    except InputError:
+        return None
+    for condition in problem.conditions:
+        points = domain.sample(condition.place, 512, rng)
+        on_face = np.abs(points[name] - bound) < 1e-9 * np.ptp(domain.bounds[name])
+        if len(condition.place.fixed) <= 1 and on_face.any():
+            named |= {one.field for one in jets_in(condition.residual)}
+    return named
 
 
 def equation_term(problem: Problem, domain: Domain) -> Term:

@@ -14,9 +14,11 @@ from cwpinn.plan.unknowns import is_underdetermined, value_and_slope
 from cwpinn.solver.fit import Fit
 
 FIRST_NOISE = 0.03  # of a column's size, until its residuals tell
+FIRST_STIFFNESS = 0.01  # chi-square of a slope on an open side that is as large as the field's scales suggest
 SHARES = (1e-6, 3.0)  # the least and the most factor on the data's mean square
 STRICT = 1e-4  # the most that it keeps where the equations and conditions alone decide the fields
 PLATEAU = 1.3  # a fall of the loss between checks that counts as none
+NOTICEABLE = 1.5  # a change of a factor, after which the fit has to settle anew
 SLACK = 0.03  # of chi-square, that the equations may keep
 BALANCE = 0.3  # the equations' loss over the data's, where neither can be met exactly
 FEW_STEPS = 3  # between checks, on many rows
@@ -34,11 +36,10 @@ class DataFit(Fit):
 
     def prepare(self) -> None:
         recipe = self.trainer.recipe
-        self.tunes = (
-            recipe.automatic and recipe.optimizer == "gauss-newton" and "data" not in self.problem.training.weights
-        )
+        self.tunes = recipe.tunes_data
         self.smooths = self.tunes and is_underdetermined(self.problem)
         self.sizes = np.array([term.sizes[0] for term in self.trainer.stage.terms if term.kind == "data"])
+        self.stiffness = np.array([FIRST_STIFFNESS for term in self.trainer.stage.terms if term.kind == "slopes"])
         self.total = sum(len(one.values) for one in self.problem.data)
         self.many = self.tunes and max(len(one.values) for one in self.problem.data) > 4 * TRIAL_ROWS
         self._take(trial=self.many and recipe.steps is None)
@@ -71,6 +72,7 @@ class DataFit(Fit):
             (unit * self.counts / noise**2).tolist(),
             float(unit * precision * self.smooths),
         )
+        trainer.slope_factors = (unit * self.stiffness).tolist()
         trainer.redraw()
         after = np.array([*trainer.data_factors, trainer.prior])
         if len(before) < len(after):
@@ -87,7 +89,7 @@ class DataFit(Fit):
             return
         still = self._is_still()
         flat = len(self.checks) > 1 and self.checks[-2].loss < PLATEAU * self.checks[-1].loss
-        changed = self.tunes and (still or flat) and self._retune() > 1.5
+        changed = self.tunes and (still or flat) and self._retune() > NOTICEABLE
         self.settled = still and not changed
         if changed:
             self.checks = []
@@ -134,7 +136,13 @@ class DataFit(Fit):
         elif ratio < min(BALANCE / 2, helped) and evidence.physics > SLACK * self.part * evidence.unit:
             self.ratio = min(ratio, self.ratio) if self.smooths else ratio
             self.share = max(self.share * max(ratio / BALANCE, 0.03), SHARES[0])
-        return self._weigh(self._noise(), self._precision())
+        change = self._weigh(self._noise(), self._precision())
+        # The open sides come last, since the evidence on them is only as good as the other factors.
+        if change > NOTICEABLE or all(one == 1 for one in evidence.multiples):
+            return change
+        self.stiffness = self.stiffness * evidence.multiples
+        self._weigh(self._noise(), self._precision())
+        return math.inf
 
     def _noise(self) -> np.ndarray:
         assert self.evidence
@@ -158,11 +166,14 @@ class DataFit(Fit):
             "share": self.share,
             "ratio": self.ratio,
             "settled": self.settled,
+            "stiffness": self.stiffness,
+            "slope_factors": self.trainer.slope_factors,
             "rows": int(self.counts.sum()),
         }
 
     def restore(self, record: Mapping[str, Any]) -> None:
         self._take(trial=record["rows"] < self.total)
+        self.stiffness, self.trainer.slope_factors = record["stiffness"], record["slope_factors"]
         super().restore(record)
         self.evidence = record["evidence"] and Evidence(**record["evidence"])
         self.share, self.ratio, self.settled = record["share"], record["ratio"], record["settled"]

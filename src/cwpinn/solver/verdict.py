@@ -36,7 +36,9 @@ def plan_of(march: March) -> dict[str, str]:
             f"{count_of(group.points)} for '{group.name}'" for group in trainer.objective.others
         ),
         "weights": ", ".join(
-            f"{kind} {recipe.weights[kind]:g}" for kind in dict.fromkeys(term.kind for term in stage.terms)
+            f"{kind} {recipe.weights[kind]:g}"
+            for kind in dict.fromkeys(term.kind for term in stage.terms)
+            if kind in recipe.weights
         ),
         "built_in": "; ".join(stage.built_in),
         "ansatz": "; ".join(

@@ -57,6 +57,11 @@ class Group:
     def jacobians(self, theta: np.ndarray) -> Iterator[Panels]:
         return self.batch.jacobians(theta, self.factors)
 
+    def dense_jacobian(self, theta: np.ndarray) -> np.ndarray:
+        """[rows, parameters]"""
+        blocks = [np.vstack([self.compiled.devices.gather(one) for one in panels]) for panels in self.jacobians(theta)]
+        return np.hstack(blocks).T[self.joined(np.arange(self.padded_rows))]
+
 
 @dataclass(frozen=True)
 class Prior:

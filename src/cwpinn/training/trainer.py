@@ -39,6 +39,7 @@ class Trainer:
     size: Size
     step: int = 0
     data_factors: list[float] = field(default_factory=list)  # on each measured column, beyond the recipe's own
+    slope_factors: list[float] = field(default_factory=list)  # on each term of that kind
     prior: float = 0.0
     setbacks: int = 0  # runs that were undone
     loss: float = np.inf
@@ -145,12 +146,12 @@ class Trainer:
 
     def other_groups(self, count: int, rng: np.random.Generator, kind: str = "", finer: int = 1) -> list[Group]:
         """Every term but the equations, or those of one kind, as a mean square times its factor."""
-        groups, data_factors = [], iter(self.data_factors)
+        groups, tuned = [], {"data": iter(self.data_factors), "slopes": iter(self.slope_factors)}
         for term, compiled in zip(self.stage.terms[1:], self.compiled(finer)[1:], strict=True):
             if kind and term.kind != kind:
                 continue
             points = term.draw(count, rng)
-            factor = self.recipe.weights[term.kind] * (next(data_factors, 1.0) if term.kind == "data" else 1.0)
+            factor = self.recipe.weights.get(term.kind, 1.0) * next(tuned.get(term.kind, iter(())), 1.0)
             weights = factor * points.get(ROW_WEIGHTS, np.ones(1)) / count_of(points)
             groups.append(Group(term.name, compiled, self.stage.model, points, weights))
         return groups
