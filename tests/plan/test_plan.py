@@ -12,6 +12,7 @@ from cwpinn.plan.recipe import choose_recipe
 from cwpinn.plan.stage import plan_stage
 from cwpinn.plan.survey import Survey
 from cwpinn.problem.numeric import evaluate
+from cwpinn.problem.symbols import jet
 from cwpinn.solution.piece import Piece
 
 STRIP = {"x": (0, 1), "t": (0, 1)}
@@ -79,6 +80,14 @@ def test_without_automatic_the_network_is_plain_and_reads_raw_coordinates():
     (head,) = stage.model.heads
     assert (str(head.features), str(head.network)) == ("(x,)", "80 tanh, 80 tanh, 80 tanh, 80 tanh")
     assert (str(stage.model.ansatz["u"]), len(stage.terms)) == ("net()", 2)
+
+
+def test_a_plain_network_of_sines():
+    training = {"automatic": False, "activation": "sin", "layers": [1]}
+    stage = stage_of(problem({"x": (0, 1)}, "u_xx = u", "u = 7 on boundary", training=training))
+    x = np.linspace(0, 1, 5)
+    found = Piece(stage.domain, stage.model, np.array([3.0, 0.5, 2.0, -1.0])).values([jet("u", "xx")], {"x": x})
+    assert found[0] == pytest.approx(-18 * np.sin(3 * x + 0.5))
 
 
 @pytest.mark.parametrize(

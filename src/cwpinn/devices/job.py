@@ -10,6 +10,7 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
 from cwpinn.devices.hardware import Hardware
+from cwpinn.devices.sharding import Devices
 from cwpinn.errors import InputError, JobError
 
 MIB = 2**20
@@ -28,7 +29,7 @@ def _from_all(*numbers: int) -> np.ndarray:
 
 def find_hardware() -> Hardware:
     device = jax.local_devices()[0]
-    accelerated = device.platform != "cpu"
+    accelerated = Devices.all().accelerated
     memory = (device.memory_stats() or {}).get("bytes_limit") or Hardware().memory // jax.local_device_count()
     kinds = Counter(one.device_kind for one in jax.devices())
     description = ", ".join(f"{count} x {kind}" if count > 1 else kind for kind, count in kinds.items())

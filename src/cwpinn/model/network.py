@@ -21,8 +21,8 @@ class Network:
     layers: tuple[Layer, ...]
 
     @classmethod
-    def plain(cls, inputs: int, hidden: tuple[int, ...], outputs: int) -> "Network":
-        layers = [Layer(width, "tanh", (number,)) for number, width in enumerate(hidden)]
+    def plain(cls, inputs: int, hidden: tuple[int, ...], outputs: int, activation: str = "tanh") -> "Network":
+        layers = [Layer(width, activation, (number,)) for number, width in enumerate(hidden)]
         return cls(inputs, (*layers, Layer(outputs, "linear", (len(hidden),))))
 
     def is_sound(self) -> bool:

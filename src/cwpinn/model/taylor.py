@@ -18,6 +18,8 @@ Panels = list[Array]  # a Jacobian [parameters, points] in runs of rows, which a
 
 # XLA keeps to 256-bit vectors unless asked. A processor without wider ones ignores the wish.
 compiled = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+# GPUs multiply float32 at reduced precision unless told otherwise.
+dot = functools.partial(jnp.matmul, precision="highest")
 
 
 def _sum(terms: Iterable[Array]) -> Array:
@@ -85,12 +87,8 @@ def propagate(
     """The inputs and every layer's output. `nudges` are added before each activation, to differentiate by."""
     bundles = [inputs]
     for number, (layer, (*weights, bias)) in enumerate(zip(network.layers, network.unpack(theta), strict=True)):
-        # GPUs multiply float32 at reduced precision unless told otherwise.
         z = [
-            _sum(
-                jnp.matmul(matrix, bundles[source][channel], precision="highest")
-                for matrix, source in zip(weights, layer.sources, strict=True)
-            )
+            _sum(dot(matrix, bundles[source][channel]) for matrix, source in zip(weights, layer.sources, strict=True))
             for channel in range(len(rule))
         ]
         z[0] = z[0] + bias

@@ -43,7 +43,7 @@ def choose_heads(
                 frequencies, len(arguments), len(group), recipe.layers, bool(coefficient_fields(problem))
             )
         else:
-            network = Network.plain(len(features), recipe.layers or (), len(group))
+            network = Network.plain(len(features), recipe.layers or (), len(group), recipe.activation)
         heads[Head(network, tuple(one.formula for one in features), group)] = frequencies
     return heads
 

@@ -34,6 +34,7 @@ class Recipe:
     boundary_points: int | None = None
     layers: tuple[int, ...] | None = None
     scale_inputs: bool = False  # to [-1, 1]
+    activation: str = "tanh"
     initial_weights: str = "lecun"
     learning_rate: LearningRate = LearningRate()
     built_in: bool = False

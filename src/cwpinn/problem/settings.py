@@ -6,6 +6,7 @@ import sympy
 
 METHODS = ("cwp", "cwp-fix", "cw", "rba", "sa", "la", "uniform", "rad", "r3")
 OPTIMIZERS = ("gauss-newton", "adam", "soap", "lbfgs")
+ACTIVATIONS = ("tanh", "sin")
 INITIAL_WEIGHTS = ("lecun", "glorot", "pytorch")
 
 
@@ -37,6 +38,7 @@ class Training:
     boundary_points: int | None = None
     layers: tuple[int, ...] | None = None
     scale_inputs: bool | None = None
+    activation: str | None = None
     initial_weights: str | None = None
     learning_rate: LearningRate | None = None
     weights: dict[str, float] = field(default_factory=dict)  # "equations", "conditions", "data"

@@ -12,7 +12,7 @@ from cwpinn.problem import entries, limits
 from cwpinn.problem.complexes import parts
 from cwpinn.problem.jumps import refuse_differentiated_jump
 from cwpinn.problem.parser import Parser
-from cwpinn.problem.settings import INITIAL_WEIGHTS, METHODS, OPTIMIZERS, LearningRate, Training
+from cwpinn.problem.settings import ACTIVATIONS, INITIAL_WEIGHTS, METHODS, OPTIMIZERS, LearningRate, Training
 from cwpinn.problem.symbols import Jet, Nonlocal, symbol
 
 Reader = Callable[[Any], Any]
@@ -39,6 +39,7 @@ def read_training(value: Any, parser: Parser) -> Training:
         **dict.fromkeys(("automatic", "allow_ill_posed", "built_in", "grow", "scale_inputs"), _flag),
         "method": _choice(METHODS),
         "optimizer": _choice(OPTIMIZERS),
+        "activation": _choice(ACTIVATIONS),
         "initial_weights": _choice(INITIAL_WEIGHTS),
         "precision": _choice(("float32", "float64")),
         "neighbours": number(0, 1000, whole=True),
@@ -64,7 +65,7 @@ def read_training(value: Any, parser: Parser) -> Training:
         table = entries.keyed(value, [field.name for field in dataclasses.fields(Training)])
         if table.get("windows", 1) != 1 and scope.domain.time is None:
             raise InputError("`windows` divides time, and the domain has no time coordinate.")
-        for key in ("scale_inputs", "initial_weights"):
+        for key in ("scale_inputs", "activation", "initial_weights"):
             if key in table and table.get("automatic") is not False:
                 raise InputError(f"`{key}` is for the plain networks of `automatic = false`.")
     return Training(**_each(table, readers.__getitem__, "training."))

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cwpinn.geometry import SLACK, Place, Points
-from cwpinn.problem import Problem
+from cwpinn.geometry import SLACK, Place
 from cwpinn.problem.numeric import evaluate
 from cwpinn.problem.symbols import jet
 from cwpinn.solution.solution import Solution
@@ -13,24 +12,25 @@ from cwpinn.solution.solution import Solution
 TEST_POINTS = 90_000
 
 
-def known_values(problem: Problem, count: int = TEST_POINTS) -> Iterator[tuple[str, Points, np.ndarray]]:
-    """Each real field that has a known answer, with points and its values there."""
-    if problem.truth.exact:
-        points = problem.domain.sample(Place(), count, np.random.default_rng(2506_19805))
-    for name, formula in problem.truth.exact.items():
-        yield name, points, evaluate(formula, points)
-    for column in problem.truth.reference:
-        if column.name not in problem.truth.exact:
-            yield column.name, column.points, column.values
+def _beside_known(solution: Solution, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each real field that has a known answer: its values, and the true ones. Those with formulas share one pass."""
+    domain, truth = solution.problem.domain, solution.problem.truth
+    sets = [(one.points, {one.name: one.values}) for one in truth.reference if one.name not in truth.exact]
+    if truth.exact:
+        points = domain.sample(Place(), count, np.random.default_rng(2506_19805))
+        sets.insert(0, (points, {name: evaluate(formula, points) for name, formula in truth.exact.items()}))
+    for points, fields in sets:
+        inside = domain.contains(points, slack=SLACK)
+        values = solution.values(list(map(jet, fields)), {key: points[key][inside] for key in domain.names})
+        for (name, known), found in zip(fields.items(), values, strict=True):
+            keep = np.isfinite(known[inside])
+            yield name, found[keep], known[inside][keep]
 
 
 def true_errors(solution: Solution, count: int = TEST_POINTS) -> dict[str, dict[str, float | None]]:
     """By field. The errors are None where the solution does not reach the end of time."""
     problem, pairs = solution.problem, {}
-    for name, points, known in known_values(problem, count):
-        keep = problem.domain.contains(points, slack=SLACK) & np.isfinite(known)
-        found = solution.values([jet(name)], {key: points[key][keep] for key in problem.domain.names})[0]
-        known = known[keep]
+    for name, found, known in _beside_known(solution, count):
         pairs[name] = (found - found.mean(), known - known.mean()) if name in problem.free_constants else (found, known)
     for name in problem.complex:
         real, imaginary = pairs.get(f"{name}_re"), pairs.get(f"{name}_im")

@@ -10,15 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from cwpinn.devices.sharding import COLUMNS, ROWS, Devices
-from cwpinn.model.taylor import Panels
+from cwpinn.model.taylor import Panels, dot
 
 TILE, MOST_TILES = 160, 12
 MOST_TURNED = 2**24  # numbers
 LANES = 32  # products run fastest on tiles whose side is a multiple of this
 
 Triangle = list[list[jax.Array]]  # tiles by row, from the diagonal on
-
-dot = functools.partial(jnp.matmul, precision="highest")
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.linalg
 
 from cwpinn.devices.threads import lapack_on_all_cores
-from cwpinn.model.taylor import Panels
-from cwpinn.training.gram import Triangle, diagonal, dot, gram, transposed_gram, upper_matrix
+from cwpinn.model.taylor import Panels, dot
+from cwpinn.training.gram import Triangle, diagonal, gram, transposed_gram, upper_matrix
 from cwpinn.training.objective import Group, Prior, Rows, jacobian_blocks
 
 MOST_KEPT = 2**27  # numbers of the Jacobian; a larger one is formed anew, block by block, whenever it is needed

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import optax
 
 from cwpinn.model.model import Model
-from cwpinn.training.gram import dot
+from cwpinn.model.taylor import dot
 
 MOMENTUM, SQUARES = 0.95, 0.99  # the decay of the gradient's mean, and of its squares and covariances
 EVERY = 20  # steps between two decompositions. The first so many steps each have one.
