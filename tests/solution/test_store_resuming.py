@@ -99,3 +99,18 @@ def test_only_the_same_run_is_resumed(tmp_path):
     reordered = heat(power=1, eta=0.1, steps=3).with_entries({"name": "other", "exact": {"u": "0"}})
     assert cwpinn.solve(reordered, out=tmp_path, resume=True).result["steps"] == 3
     assert cwpinn.solve(problem, out=tmp_path, resume=True, overwrite=True, seed=1).result["seed"] == 1
+
+
+def test_a_fit_to_data_resumes_with_the_factors_that_it_had_chosen(tmp_path):
+    x, y, noise = np.random.default_rng(0).random((3, 30))
+    problem = cwpinn.Problem(
+        fields=["u"],
+        domain={"x": (0, 1), "y": (0, 1)},
+        equations=["laplace(u) = -2"],
+        conditions=["u = 0 at x = 0"],
+        data=[{"table": {"x": x, "y": y, "u": x * (1 - x) + 0.01 * (noise - 0.5)}}],
+        training={"layers": [8], "points": 128, "grow": False},
+    )
+    unbroken = cwpinn.solve(problem)
+    interrupted(problem, tmp_path, lambda report: report.step >= unbroken.result["steps"] - 6)
+    assert_same_end(cwpinn.solve(problem, out=tmp_path, resume=True), unbroken)
