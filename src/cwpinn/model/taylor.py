@@ -12,6 +12,7 @@ from numpy.polynomial import Polynomial
 
 from cwpinn.model.channels import Rule
 from cwpinn.model.network import Network
+from cwpinn.model.sines import sin_and_cos
 
 Bundle = Sequence[Array]  # one array [width, points] per channel; separate arrays fuse better than a stacked one
 Panels = list[Array]  # a Jacobian [parameters, points] in runs of rows, which are never copied into one array
@@ -29,7 +30,7 @@ def _sum(terms: Iterable[Array]) -> Array:
 def _slopes(activation: str, z: Array, order: int) -> list[Array]:
     """The activation at z, and its derivatives up to `order`."""
     if activation == "sin":
-        cycle = [jnp.sin(z), jnp.cos(z)]
+        cycle = sin_and_cos(z)
         return [cycle[k % 2] if k % 4 < 2 else -cycle[k % 2] for k in range(order + 1)]
     y = jnp.tanh(z)
     first = 1 - y * y
