@@ -165,3 +165,17 @@ def test_slopes_are_taken_along_the_sides_that_lack_a_condition():
     assert np.abs(points["given(1)"]) == pytest.approx(50 * wall)
     closed = problem.with_entries({"conditions": ["u_x = 0 on boundary", "u = 0 at t = 0"]})
     assert not slope_terms(closed, choose_recipe(closed))
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_values_too_few_to_decide_a_field_do_not_look_like_certainty(count):
+    x, y = np.random.default_rng(7).random((2, count))
+    problem = cwpinn.Problem(
+        fields=["u"],
+        domain={"x": (0, 1), "y": (0, 1)},
+        equations=["laplace(u) = 0"],
+        data=[{"table": {"x": x, "y": y, "u": x * y}}],
+        exact={"u": "x*y"},
+    )
+    solution = cwpinn.solve(problem, time_limit=30)
+    assert solution.error["u"]["rel_l2"] > 0.1 and solution.estimated_error["u"] > 0.01

@@ -15,6 +15,7 @@ from cwpinn.training.normal_equations import NormalEquations
 from cwpinn.training.objective import Group, residuals, square
 from cwpinn.training.trainer import CHECK, Trainer
 
+LEAST_NOISE = 0.1  # of the tolerance
 SAMPLES = 6  # of the posterior, for the fields' uncertainty
 
 
@@ -32,9 +33,12 @@ class Evidence:
 
 
 def weigh_evidence(
-    problem: Problem, measured: Sequence[Measurement], trainer: Trainer, tolerance: float
+    problem: Problem, measured: Sequence[Measurement], trainer: Trainer, tolerance: float, believed: Sequence[float]
 ) -> tuple[Estimate, Evidence]:
-    """In the estimate, `own_errors` is the change still to come, and `errors` adds the uncertainty from the noise."""
+    """In the estimate, `own_errors` is the change still to come, and `errors` adds the uncertainty from the noise.
+
+    `believed` is the noise of each column so far. It stands where the fields could meet every value, whatever it is.
+    """
     equation = ErrorEquation(problem, trainer)
     estimate, theta, columns = equation.estimate(1.0), equation.theta, len(measured)
     kinds = list(zip((term.kind for term in trainer.stage.terms), equation.groups, strict=False))
@@ -44,17 +48,20 @@ def weigh_evidence(
     posterior = Posterior.of(equation.equations.dense()) if len(theta) <= LARGE else None
 
     noise, misfits, units, data_loss = [], [], [], 0.0
-    for measurement, term, group in zip(measured, terms, data, strict=True):
+    for measurement, term, group, before in zip(measured, terms, data, believed, strict=True):
         gaps, count = group.batch.values(theta)[0] * term.sizes[0], len(measurement.values)
         data_loss += square(group.factors[0] * gaps / term.sizes[0])
         if measurement.noise_level is None:
             fitted = 0.0  # at most one row for each parameter, which is nothing beside very many
             if posterior and count < 20 * len(theta):
                 fitted = posterior.leverage(NormalEquations([group], theta).dense())
-            noise.append(math.sqrt(square(gaps) / max(count - fitted, 0.05 * count)))
+            shown = math.sqrt(square(gaps) / max(count - fitted, 0.05 * count))
+            noise.append(max(shown, before) if trainer.prior and count - fitted < 1 else shown)
         else:
             noise.append(measurement.noise_level)
-        units.append(np.sum(np.broadcast_to(group.weights, (count,))) * (noise[-1] / term.sizes[0]) ** 2)
+        # The prior is weighed against at least this much noise, and would otherwise seem to leave no freedom.
+        assumed = max(noise[-1] / term.sizes[0], LEAST_NOISE * tolerance if trainer.prior else 0.0)
+        units.append(np.sum(np.broadcast_to(group.weights, (count,))) * assumed**2)
         floor = 10 * max(tolerance, 1e-4) * math.sqrt(np.mean(measurement.values**2))
         misfits.append(misfit(measurement, gaps, problem.domain, floor))
     unit = max(float(np.sum(units)) / sum(len(one.values) for one in measured), 1e-300)

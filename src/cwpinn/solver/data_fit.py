@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cwpinn.estimate.evidence import Evidence, weigh_evidence
+from cwpinn.estimate.evidence import LEAST_NOISE, Evidence, weigh_evidence
 from cwpinn.estimate.linearised import Estimate
 from cwpinn.plan.terms import data_term
 from cwpinn.plan.unknowns import is_underdetermined, value_and_slope
@@ -80,7 +80,8 @@ class DataFit(Fit):
         return float(np.exp(np.abs(np.log((after + 1e-300) / (before + 1e-300))).max()))
 
     def measure(self) -> Estimate:
-        estimate, self.evidence = weigh_evidence(self.problem, self.columns, self.trainer, self.tolerance)
+        believed = self.evidence.noise if self.evidence else (FIRST_NOISE * self.sizes).tolist()
+        estimate, self.evidence = weigh_evidence(self.problem, self.columns, self.trainer, self.tolerance, believed)
         return estimate
 
     def check(self, keep_latest: bool = False) -> None:
@@ -146,7 +147,7 @@ class DataFit(Fit):
 
     def _noise(self) -> np.ndarray:
         assert self.evidence
-        noise = np.maximum(np.array(self.evidence.noise) / self.sizes, 0.1 * self.tolerance)
+        noise = np.maximum(np.array(self.evidence.noise) / self.sizes, LEAST_NOISE * self.tolerance)
         # A column that happens to fit very well must not silence the others.
         return np.where([one.noise is None for one in self.problem.data], np.maximum(noise, noise.max() / 100), noise)
 
