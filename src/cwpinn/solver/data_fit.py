@@ -36,14 +36,13 @@ class DataFit(Fit):
 
     def prepare(self) -> None:
         recipe = self.trainer.recipe
-        self.tunes = recipe.tunes_data
-        self.smooths = self.tunes and is_underdetermined(self.problem)
+        self.smooths = recipe.tunes_data and is_underdetermined(self.problem)
         self.sizes = np.array([term.sizes[0] for term in self.trainer.stage.terms if term.kind == "data"])
         self.stiffness = np.array([FIRST_STIFFNESS for term in self.trainer.stage.terms if term.kind == "slopes"])
         self.total = sum(len(one.values) for one in self.problem.data)
-        self.many = self.tunes and max(len(one.values) for one in self.problem.data) > 4 * TRIAL_ROWS
+        self.many = recipe.tunes_data and max(len(one.values) for one in self.problem.data) > 4 * TRIAL_ROWS
         self._take(trial=self.many and recipe.steps is None)
-        if self.tunes:
+        if recipe.tunes_data:
             stated = [one.noise_level or 0.0 for one in self.columns]
             self._weigh(np.where(stated, np.array(stated) / self.sizes, FIRST_NOISE), precision=1.0)
 
@@ -90,7 +89,7 @@ class DataFit(Fit):
             return
         still = self._is_still()
         flat = len(self.checks) > 1 and self.checks[-2].loss < PLATEAU * self.checks[-1].loss
-        changed = self.tunes and (still or flat) and self._retune() > NOTICEABLE
+        changed = self.trainer.recipe.tunes_data and (still or flat) and self._retune() > NOTICEABLE
         self.settled = still and not changed
         if changed:
             self.checks = []

@@ -151,7 +151,9 @@ class Trainer:
             if kind and term.kind != kind:
                 continue
             points = term.draw(count, rng)
-            factor = self.recipe.weights.get(term.kind, 1.0) * next(tuned.get(term.kind, iter(())), 1.0)
+            factor = self.recipe.weights.get(term.kind, 1.0)
+            if term.kind in tuned:
+                factor *= next(tuned[term.kind], 1.0)
             weights = factor * points.get(ROW_WEIGHTS, np.ones(1)) / count_of(points)
             groups.append(Group(term.name, compiled, self.stage.model, points, weights))
         return groups
